@@ -1,0 +1,1 @@
+"""Trains stacks of noisy multi-layer perceptrons. Knows nothing of Ray, FastAPI or Optuna."""

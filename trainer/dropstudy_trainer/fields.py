@@ -1,0 +1,67 @@
+"""What every part of a definition is built from: a frozen model, checked numbers and one kind of error."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+
+class SpecError(ValueError):
+    """A definition breaks `rule` at the dotted path `field`, where it has `value`."""
+
+    def __init__(self, field: str, rule: str, value: object = None) -> None:
+        super().__init__(field, rule, value)
+        self.field, self.rule, self.value = field, rule, value
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.rule}" + ("" if self.value is None else f" (got {self.value!r:.200})")
+
+    @classmethod
+    def from_validation(cls, error: ValidationError) -> Self:
+        """The first of pydantic's complaints, with its path made dotted."""
+        first = error.errors()[0]
+        path = [str(part) for part in first["loc"]]
+        cause = first.get("ctx", {}).get("error")
+        if isinstance(cause, SpecError):
+            return cls(".".join(filter(None, [*path, cause.field])), cause.rule, cause.value)
+        if first["type"] == "missing":
+            return cls(".".join(path), "is required")
+        rule = str(cause or first["msg"]).replace("Input should", "must").replace("a valid tuple", "a list")
+        return cls(".".join(path), rule, first["input"])
+
+
+def nearest(name: object, valid: Iterable[str]) -> str:
+    """Advice for a name that is not among the valid ones."""
+    names = list(valid)
+    if close := difflib.get_close_matches(str(name)[:100].strip().lower(), names, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(names)}" if names else "none is accepted here"
+
+
+class Section(BaseModel):
+    """An immutable part of a definition, which refuses unknown keys and numbers that are not finite."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, str) and "name" in cls.__pydantic_fields__:
+            return {"name": given}
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.__pydantic_fields__:
+                    raise SpecError(str(key), f"unknown field; {nearest(key, cls.__pydantic_fields__)}", given[key])
+        return given
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+# Adding zero turns -0.0 into 0.0, which would otherwise name another trial.
+Real = Annotated[float, BeforeValidator(_not_boolean), AfterValidator(lambda value: value + 0.0)]
