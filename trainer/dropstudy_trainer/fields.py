@@ -1,10 +1,10 @@
-"""What every part of a definition is built from: a frozen model, checked numbers and one kind of error."""
+"""What every part of a definition is built from: a frozen model and one kind of error."""
 
 import difflib
 from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 
 class SpecError(ValueError):
@@ -49,19 +49,10 @@ class Section(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if isinstance(given, str) and "name" in cls.__pydantic_fields__:
             return {"name": given}
-        if isinstance(given, dict):
-            for key in given:
-                if key not in cls.__pydantic_fields__:
-                    raise SpecError(str(key), f"unknown field; {nearest(key, cls.__pydantic_fields__)}", given[key])
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if key not in cls.__pydantic_fields__:
+                raise SpecError(str(key), f"unknown field; {nearest(key, cls.__pydantic_fields__)}", value)
+            items = value if isinstance(value, list) else [value]
+            if cls.__pydantic_fields__[key].annotation is not bool and any(isinstance(item, bool) for item in items):
+                raise SpecError(key, "cannot be true or false", value)
         return given
-
-
-def _not_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("must be a number")
-    return value
-
-
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
-# Adding zero turns -0.0 into 0.0, which would otherwise name another trial.
-Real = Annotated[float, BeforeValidator(_not_boolean), AfterValidator(lambda value: value + 0.0)]

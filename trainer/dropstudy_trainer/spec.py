@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
-from dropstudy_trainer.fields import Real, Section, SpecError, Whole, nearest
+from dropstudy_trainer.fields import Section, SpecError, nearest
 from dropstudy_trainer.schemes import Scheme, registry
 
-Level = Annotated[Real, Field(ge=0, le=1e6)]
-Seed = Annotated[Whole, Field(ge=0, lt=2**53)]  # JSON readers round larger integers.
+Level = Annotated[float, Field(ge=0, le=1e6)]
+Seed = Annotated[int, Field(ge=0, lt=2**53)]  # JSON readers round larger integers.
 ActivationName = Literal["relu", "rectified_tanh", "tanh", "sigmoid"]
 Precision = Literal["float32", "tf32", "bfloat16"]
 
@@ -21,18 +21,18 @@ class DatasetSpec(Section):
     """A data set, and how it is prepared."""
 
     name: str = Field(max_length=100)
-    train_size: Whole | None = Field(default=None, ge=1)
+    train_size: int | None = Field(default=None, ge=1)
     """Keep only this many of the first rows of the training split."""
-    pca: Whole | None = Field(default=None, ge=1)
+    pca: int | None = Field(default=None, ge=1)
     """Project onto this many principal components of the training split, without whitening."""
-    arc_length: Whole | None = Field(default=None, ge=1)
+    arc_length: int | None = Field(default=None, ge=1)
     """For `arcs`: how many neighbouring points share a class."""
 
 
 class Architecture(Section):
     """A multi-layer perceptron."""
 
-    hidden: tuple[Annotated[Whole, Field(ge=1, le=65_536)], ...] = Field(max_length=64)
+    hidden: tuple[Annotated[int, Field(ge=1, le=65_536)], ...] = Field(max_length=64)
     """The width of each hidden layer."""
     activation: ActivationName = "relu"
     batch_norm: bool = False
@@ -67,23 +67,23 @@ class Levels(Section):
 class Training(Section):
     """The optimiser, its schedule and the protocol."""
 
-    epochs: Whole = Field(default=100, ge=1, le=100_000)
-    batch_size: Whole = Field(default=100, ge=1, le=1_000_000)
+    epochs: int = Field(default=100, ge=1, le=100_000)
+    batch_size: int = Field(default=100, ge=1, le=1_000_000)
     optimizer: Literal["sgd", "adam"] = "sgd"
-    learning_rate: Real = Field(default=DEFAULT_LEARNING_RATE["sgd"], gt=0)
+    learning_rate: float = Field(default=DEFAULT_LEARNING_RATE["sgd"], gt=0)
     """By default 0.03 for SGD, and 0.001 for Adam."""
-    momentum: Real = Field(default=0.9, ge=0, lt=1)
+    momentum: float = Field(default=0.9, ge=0, lt=1)
     """SGD's momentum, or Adam's first beta."""
     schedule: Literal["constant", "linear", "cosine"] = "linear"
-    decay_start: Real = Field(default=0.5, ge=0, lt=1)
+    decay_start: float = Field(default=0.5, ge=0, lt=1)
     """The share of training that passes before the learning rate starts falling to 0."""
-    weight_decay: Real = Field(default=0.0, ge=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     """Adds this multiple of every parameter to its gradient, as `torch.optim` does."""
-    max_norm: Real | None = Field(default=None, gt=0)
+    max_norm: float | None = Field(default=None, gt=0)
     """After each step, the weights into any unit are scaled down to at most this length."""
-    refit_epochs: Whole = Field(default=0, ge=0, le=100_000)
+    refit_epochs: int = Field(default=0, ge=0, le=100_000)
     """Further epochs from the best state, on the training and validation splits together."""
-    average_last: Whole | None = Field(default=None, ge=1)
+    average_last: int | None = Field(default=None, ge=1)
     """How many of the last refit epochs `test_error.refit` averages; by default half of them."""
     precision: Precision = "float32"
     """The precision of the factors in matrix products. Sums and weights are always float32."""
@@ -100,7 +100,7 @@ class Inference(Section):
     """A further way to score the trained network."""
 
     name: Literal["binary", "sampling", "monte_carlo"]
-    samples: Whole | None = Field(default=None, ge=1, le=100_000)
+    samples: int | None = Field(default=None, ge=1, le=100_000)
     """Draws per unit for `sampling` (1,000), or noisy passes for `monte_carlo` (30)."""
 
 

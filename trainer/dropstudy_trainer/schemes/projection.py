@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from dropstudy_trainer.fields import Real, SpecError, Whole
+from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.schemes.base import Scheme
 
 if TYPE_CHECKING:
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 class Projection(Scheme):
     """Trains without noise, on x and x* in turn. x* is an input whose activations imitate those of x under dropout."""
 
-    steps: Whole = Field(default=20, ge=0, le=10_000)
+    steps: int = Field(default=20, ge=0, le=10_000)
     """Descent steps per example. With 0, x* is its starting point."""
-    weights: tuple[Annotated[Real, Field(ge=0)], ...] | None = None
+    weights: tuple[Annotated[float, Field(ge=0)], ...] | None = None
     """The weight of each hidden layer in the descent's loss: by default 300 for the first, and 30 for each other."""
     start: Literal["masked", "clean"] = "masked"
     """Whether the descent starts from x under its input mask, or from x itself."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from dropstudy_trainer.fields import Real, SpecError
+from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.schemes.base import Noise, Scheme
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class RandomDropout(Scheme):
     """Dropout whose rate is drawn from [`low`, `level`] for each example and layer."""
 
-    low: Real = Field(default=0.0, ge=0, lt=1)
+    low: float = Field(default=0.0, ge=0, lt=1)
     """The least rate. A layer whose level is 0 has no noise, whatever this is."""
 
     def on_input(self, site: Site) -> Noise:
