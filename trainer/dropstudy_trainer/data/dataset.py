@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+class DataError(Exception):
+    """A data set is missing or damaged. The message names the file, or says where the files go."""
+
+
 class Split(NamedTuple):
     inputs: NDArray[np.float32]
     """C-contiguous, shaped (rows, features). May be read-only."""
@@ -31,6 +35,8 @@ class Dataset:
     class_names: tuple[str, ...]
     preprocessing: dict[str, NDArray[np.float32]] = field(default_factory=dict)
     """What turns a raw row into inputs: `(raw * scale - mean) @ components`, each part only if present."""
+    fingerprint: str = ""
+    """That of the raw data which these arrays came from."""
 
     @property
     def shape(self) -> Shape:
