@@ -1,0 +1,84 @@
+"""Resolves the cells of one grid."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
+
+from dropstudy.study.grid import Grid, size
+from dropstudy.study.limits import MAX_TRIAL_BYTES
+from dropstudy.study.paths import SECTIONS, FieldPath, Settings
+from dropstudy.study.sections import Built, build
+from dropstudy_trainer import data, sizing
+from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.resolve import Resolved, resolve
+from dropstudy_trainer.spec import TrialSpec
+
+Place = Sequence[int]
+"""A cell's index on each axis."""
+
+SCHEME_NAME = FieldPath("scheme", "name")
+
+
+class Cells:
+    """Cells share most of their sections, so each distinct section is built and checked only once."""
+
+    def __init__(self, shared: Settings, grid: Grid, default_scheme: str) -> None:
+        self.grid, self.default_scheme = grid, default_scheme
+        self.shared = {name: {p: value for p, value in shared.items() if p.section == name} for name in SECTIONS}
+        self.axes = {
+            name: [number for number, axis in enumerate(grid) if any(path.section == name for path in axis.paths)]
+            for name in SECTIONS
+        }
+        self.varying = [name for name in SECTIONS if self.axes[name]]
+        fixed = {name: self._build(name, ()) for name in SECTIONS if not self.axes[name]}
+        self.fixed = {name: built.value for name, built in fixed.items()}
+        self.always_ignored = [error for built in fixed.values() for error in built.ignored]
+        self.built: dict[tuple[Any, ...], Built] = {}
+        self.sized: set[tuple[Any, ...]] = set()
+
+    def __iter__(self) -> Iterator[Resolved]:
+        """Every cell, with the last axis varying fastest."""
+        return map(self.resolve, product(*(range(axis.size) for axis in self.grid)))
+
+    def probe(self) -> None:
+        """Tries the far corner, and each axis alone. Most faults of a large grid show there, and so at once."""
+        self.resolve([axis.size - 1 for axis in self.grid])
+        for number, axis in enumerate(self.grid):
+            if axis.size * 10 <= size(self.grid):
+                for index in range(axis.size):
+                    self.resolve([index if other == number else 0 for other in range(len(self.grid))])
+
+    def resolve(self, place: Place) -> Resolved:
+        given, ignored = self.fixed.copy(), self.always_ignored.copy()
+        for name in self.varying:
+            key = (name, *[place[number] for number in self.axes[name]])
+            built = self.built.get(key) or self.built.setdefault(key, self._build(name, place))
+            given[name] = built.value
+            ignored += built.ignored
+        spec, unused = resolve(given)
+        # The sections stay in `built`, so their ids last.
+        if (key := (id(given["dataset"]), id(given["architecture"]), spec.training.batch_size)) not in self.sized:
+            check_size(spec)
+            self.sized.add(key)
+        return Resolved(spec, ignored + unused)
+
+    def _build(self, section: str, place: Place) -> Built:
+        points = (self.grid[number].points[place[number]] for number in self.axes[section])
+        own = {path: value for point in points for path, value in point.items() if path.section == section}
+        shared = self.shared[section]
+        return build(section, {SCHEME_NAME: self.default_scheme} | shared if section == "scheme" else shared, own)
+
+
+def check_size(spec: TrialSpec) -> None:
+    """The rules that need the sizes of the data."""
+    shape = data.shape(spec.dataset)
+    if spec.architecture.batch_norm and shape.train < 2:
+        raise SpecError("dataset.train_size", "batch normalisation needs at least 2", shape.train)
+    if (needed := sizing.memory_bytes(spec, shape)) > MAX_TRIAL_BYTES:
+        rule = (
+            f"a trial would need {needed / 2**30:,.1f} GiB of memory, and the limit is {MAX_TRIAL_BYTES // 2**30} GiB"
+        )
+        unbatched = spec.model_copy(update={"training": spec.training.model_copy(update={"batch_size": 1})})
+        if sizing.memory_bytes(unbatched, shape) <= MAX_TRIAL_BYTES:
+            raise SpecError("training.batch_size", rule, spec.training.batch_size)
+        raise SpecError("architecture.hidden", rule, list(spec.architecture.hidden))

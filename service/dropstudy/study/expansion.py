@@ -1,0 +1,116 @@
+"""Checks a definition and expands it into cells and seeds."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from dropstudy.study.axes import varying_columns
+from dropstudy.study.cells import Cells
+from dropstudy.study.definition import StudyDefinition
+from dropstudy.study.grid import Grid, check_overlap, parse_grids, size
+from dropstudy.study.limits import MAX_TRIALS
+from dropstudy.study.paths import SECTIONS, FieldPath, Settings, settings
+from dropstudy.study.plain import plain
+from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.spec import Seed, TrialSpec
+
+_SEEDS = TypeAdapter(list[Seed])
+
+Ignored = dict[tuple[str, str], SpecError]
+
+
+@dataclass(frozen=True)
+class Study:
+    """A valid definition. Its trials are every cell under every seed."""
+
+    name: str
+    definition: dict[str, Any]
+    """As given."""
+    cells: list[TrialSpec]
+    """Distinct and resolved, with seed 0, in the grid's order."""
+    seeds: list[int]
+    axes: list[str]
+    """The result columns that tell the cells apart, in the grid's order."""
+
+
+def expand(definition: Mapping[str, Any]) -> Study:
+    """Applies every rule and limit. Reads no data. Raises `SpecError`."""
+    given = plain(definition)
+    try:
+        fields = StudyDefinition.model_validate(given)
+    except ValidationError as error:
+        raise SpecError.from_validation(error) from None
+    seeds, grids = _seeds(fields.seeds), parse_grids(fields.grid)
+    _check_count(sum(map(size, grids)), len(seeds))
+    for grid in grids:
+        check_overlap(grid)
+    shared = dict(pair for section in SECTIONS for pair in settings(FieldPath(section), given.get(section)))
+    axes = [axis for grid in grids for axis in grid]
+    has_level = _has_level([shared, *(point for axis in axes for point in axis.points)])
+    cells = _cells(shared, grids, "dropout" if has_level else "none")
+    if not has_level and (noisy := next((cell for cell in cells if cell.scheme.name != "none"), None)):
+        rule = f"{noisy.scheme.name} needs a level: give noise.input, noise.hidden or noise.layers, here or in the grid"
+        raise SpecError("noise", rule, given.get("noise"))
+    touched = dict.fromkeys(path for axis in axes for path in axis.touched)
+    return Study(fields.name, given, cells, seeds, varying_columns(cells, touched))
+
+
+def _seeds(given: Any) -> list[int]:
+    if given is None:
+        return [0]
+    if type(given) in (int, float) and 1 <= given <= MAX_TRIALS and given == int(given):
+        return list(range(int(given)))
+    if not isinstance(given, list) or not given:
+        raise SpecError("seeds", f"must be a count from 1 to {MAX_TRIALS:,}, or a list of seeds", given)
+    try:
+        seeds = _SEEDS.validate_python(given)
+    except ValidationError as error:
+        first = SpecError.from_validation(error)
+        raise SpecError("seeds", first.rule, first.value) from None
+    seed, times = Counter(seeds).most_common(1)[0]
+    if times > 1:
+        raise SpecError("seeds", "must name each seed once", seed)
+    return seeds
+
+
+def _check_count(cells: int, seeds: int) -> None:
+    if (trials := cells * seeds) > MAX_TRIALS:
+        rule = f"a study may have at most {MAX_TRIALS:,} trials (cells × seeds)"
+        raise SpecError("grid", rule, trials if trials < 2**53 else f"{Decimal(trials):.1e}")
+
+
+def _has_level(everywhere: Iterable[Settings]) -> bool:
+    return any(path.section == "noise" and value is not None for given in everywhere for path, value in given.items())
+
+
+def _cells(shared: Settings, grids: list[Grid], default_scheme: str) -> list[TrialSpec]:
+    """Refuses a setting that no cell it is given to can use."""
+    parts = [Cells(shared, grid, default_scheme) for grid in grids]
+    for part in parts:
+        part.probe()
+    cells: dict[TrialSpec, None] = {}
+    everywhere: Ignored | None = None
+    for part in parts:
+        here: Ignored | None = None
+        for spec, ignored in part:
+            cells[spec] = None
+            here = _common(here, ignored)
+        own = {path.column for axis in part.grid for path in axis.touched}
+        _refuse(error for error in (here or {}).values() if error.field in own)
+        everywhere = _common(everywhere, (here or {}).values())
+    _refuse((everywhere or {}).values())
+    return list(cells)
+
+
+def _common(so_far: Ignored | None, errors: Iterable[SpecError]) -> Ignored:
+    found = {(error.field, error.rule): error for error in errors}
+    return found if so_far is None else {key: error for key, error in so_far.items() if key in found}
+
+
+def _refuse(errors: Iterable[SpecError]) -> None:
+    for error in errors:
+        raise error
