@@ -95,22 +95,32 @@ def _cells(shared: Settings, grids: list[Grid], default_scheme: str) -> list[Tri
     cells: dict[TrialSpec, None] = {}
     everywhere: Ignored | None = None
     for part in parts:
-        here: Ignored | None = None
+        here, somewhere, distinct = None, Ignored(), dict[TrialSpec, None]()
         for spec, ignored in part:
-            cells[spec] = None
-            here = _common(here, ignored)
-        own = {path.column for axis in part.grid for path in axis.touched}
-        _refuse(error for error in (here or {}).values() if error.field in own)
-        everywhere = _common(everywhere, (here or {}).values())
-    _refuse((everywhere or {}).values())
+            distinct[spec] = None
+            found = {(error.field, error.rule): error for error in ignored}
+            here, somewhere = _common(here, found), found | somewhere
+        _check_own_settings(part.grid, list(distinct), somewhere, here or {})
+        everywhere = _common(everywhere, here or {})
+        cells |= distinct
+    for error in (everywhere or {}).values():
+        raise error
     return list(cells)
 
 
-def _common(so_far: Ignored | None, errors: Iterable[SpecError]) -> Ignored:
-    found = {(error.field, error.rule): error for error in errors}
+def _common(so_far: Ignored | None, found: Ignored) -> Ignored:
     return found if so_far is None else {key: error for key, error in so_far.items() if key in found}
 
 
-def _refuse(errors: Iterable[SpecError]) -> None:
-    for error in errors:
-        raise error
+def _check_own_settings(grid: Grid, cells: list[TrialSpec], somewhere: Ignored, everywhere: Ignored) -> None:
+    """A grid's own axis must take effect in that grid."""
+    own = {path.column for axis in grid for path in axis.touched}
+    for key, error in somewhere.items():
+        # A neutral value is never reported as ignored, so an axis such as [0, 0.5] shows only by changing nothing.
+        if error.field in own and (key in everywhere or _constant(cells, error.field)):
+            raise error
+
+
+def _constant(cells: list[TrialSpec], column: str) -> bool:
+    first = cells[0].columns().get(column)
+    return all(cell.columns().get(column) == first for cell in cells)

@@ -41,17 +41,19 @@ class Axis:
     @cached_property
     def points(self) -> list[Settings]:
         """What each value sets."""
-        return [
-            dict(
-                pair for path, part in zip(self.paths, self._parts(value), strict=True) for pair in settings(path, part)
-            )
-            for value in self.values
-        ]
+        return [self._point(value) for value in self.values]
 
     @cached_property
     def touched(self) -> dict[FieldPath, None]:
         """The fields that any value sets, in order."""
         return dict.fromkeys(path for point in self.points for path in point)
+
+    def _point(self, value: Any) -> Settings:
+        parts = zip(self.paths, self._parts(value), strict=True)
+        pairs = [pair for path, part in parts for pair in settings(path, part)]
+        if len(point := dict(pairs)) < len(pairs):
+            raise SpecError(self.field, "sets a field a second time", value)
+        return point
 
     def _parts(self, value: Any) -> list[Any]:
         """Tied paths share a single value, or take one each from a list."""

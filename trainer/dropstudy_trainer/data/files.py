@@ -108,4 +108,6 @@ class Download:
 def _reason(error: Exception) -> str:
     import requests
 
+    if "does not match the known hash" in str(error):
+        return "its SHA-256 is not the published one"
     return "no connection" if isinstance(error, requests.ConnectionError | requests.Timeout) else str(error)
