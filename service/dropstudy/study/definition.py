@@ -68,6 +68,7 @@ if TYPE_CHECKING:
 else:
     AnyScheme = _any_scheme()
 
+SeedCount = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
 Grid = dict[str, list[Any] | Range]
 
 
@@ -77,7 +78,7 @@ class StudyDefinition(Section):
     # A trial's fields are only described here. They are checked cell by cell, since the grid may complete them.
     model_config = ConfigDict(coerce_numbers_to_str=True, json_schema_extra={"examples": [EXAMPLES["noise-grid"]]})
 
-    name: str = Field(default="study", min_length=1, max_length=MAX_NAME_LENGTH)
+    name: str | None = Field(default=None, max_length=MAX_NAME_LENGTH)
     """A label. It need not be unique, and has no effect on any trial."""
     dataset: SkipValidation[str | DatasetSpec | None] = Field(default=None, examples=list(SOURCES))
     """Required, here or in the grid."""
@@ -93,12 +94,12 @@ class StudyDefinition(Section):
     """Further measures of each trained network."""
     grid: SkipValidation[Grid | list[Grid] | None] = None
     """Maps a field's dotted path to its values. Paths joined by a comma move together. A list of grids is a union."""
-    seeds: SkipValidation[Annotated[int, Field(ge=1, le=MAX_TRIALS)] | list[Seed] | None] = 1
+    seeds: SkipValidation[SeedCount | list[Seed] | None] = 1
     """A count, meaning the seeds from 0 up, or a list of seeds."""
 
     @field_validator("name")
     @classmethod
-    def _one_line(cls, name: str) -> str:
-        if any(unicodedata.category(character) == "Cc" for character in name):
+    def _one_line(cls, name: str | None) -> str | None:
+        if any(unicodedata.category(character) == "Cc" for character in name or ""):
             raise ValueError("must be one line, without control characters")
         return name

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -10,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from dropstudy.study.axes import varying_columns
 from dropstudy.study.cells import Cells
-from dropstudy.study.definition import StudyDefinition
+from dropstudy.study.definition import SeedCount, StudyDefinition
 from dropstudy.study.grid import Grid, check_overlap, parse_grids, size
 from dropstudy.study.limits import MAX_TRIALS
 from dropstudy.study.paths import SECTIONS, FieldPath, Settings, settings
@@ -18,7 +19,7 @@ from dropstudy.study.plain import plain
 from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.spec import Seed, TrialSpec
 
-_SEEDS = TypeAdapter(list[Seed])
+_COUNT, _SEEDS = TypeAdapter[int](SeedCount), TypeAdapter(list[Seed])
 
 Ignored = dict[tuple[str, str], SpecError]
 
@@ -56,14 +57,14 @@ def expand(definition: Mapping[str, Any]) -> Study:
         rule = f"{noisy.scheme.name} needs a level: give noise.input, noise.hidden or noise.layers, here or in the grid"
         raise SpecError("noise", rule, given.get("noise"))
     touched = dict.fromkeys(path for axis in axes for path in axis.touched)
-    return Study(fields.name, given, cells, seeds, varying_columns(cells, touched))
+    return Study(fields.name or "study", given, cells, seeds, varying_columns(cells, touched))
 
 
 def _seeds(given: Any) -> list[int]:
     if given is None:
         return [0]
-    if type(given) in (int, float) and 1 <= given <= MAX_TRIALS and given == int(given):
-        return list(range(int(given)))
+    with suppress(ValidationError):
+        return list(range(_COUNT.validate_python(given)))
     if not isinstance(given, list) or not given:
         raise SpecError("seeds", f"must be a count from 1 to {MAX_TRIALS:,}, or a list of seeds", given)
     try:

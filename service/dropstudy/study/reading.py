@@ -53,10 +53,6 @@ def parse_definition(data: bytes) -> dict[str, Any]:
         raise SpecError("definition", f"must be saved as UTF-8 (byte {error.start} is not)") from None
     except RecursionError:
         raise SpecError("definition", TOO_DEEP) from None
-    except yaml.MarkedYAMLError as error:
-        where = f" at line {mark.line + 1}, column {mark.column + 1}" if (mark := error.problem_mark) else ""
-        problem = ", ".join(filter(None, [error.context, error.problem]))
-        raise SpecError("definition", f"is not valid JSON or YAML{where}: {problem}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise SpecError("definition", f"is not valid JSON or YAML: {error}") from None
 
@@ -64,8 +60,16 @@ def parse_definition(data: bytes) -> dict[str, Any]:
 def _parse(text: str) -> Any:
     with suppress(json.JSONDecodeError):
         return json.loads(text, object_pairs_hook=_unique)
-    _check_extent(text)
-    return yaml.load(text, _Loader)
+    try:
+        _check_extent(text)
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        if not (mark := error.problem_mark):
+            raise
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        rule = f"is not valid JSON or YAML at line {mark.line + 1}, column {mark.column + 1}: {problem}"
+        near = "".join(text.splitlines()[mark.line : mark.line + 1])[max(0, mark.column - 60) : mark.column + 40]
+        raise SpecError("definition", rule, near or None) from None
 
 
 def _unique(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:

@@ -249,6 +249,11 @@ def test_limits_are_checked_before_the_grid_is_expanded(fields, field, monkeypat
     assert caught.value.field == field
 
 
+def test_numbers_may_be_quoted_and_the_name_left_empty():
+    study = expand(BASE | {"name": None, "seeds": "2", "training": {"epochs": "7"}})
+    assert (study.name, study.seeds, study.cells[0].training.epochs) == ("study", [0, 1], 7)
+
+
 def test_values_from_numpy_are_stored_as_json():
     study = expand(BASE | {"grid": {"noise.input": np.array([0, 0.5])}, "seeds": range(2, 4)})
     assert json.loads(json.dumps(study.definition))["grid"] == {"noise.input": [0, 0.5]}
