@@ -1,0 +1,5 @@
+import sys
+
+from dropstudy.cli import main
+
+sys.exit(main())

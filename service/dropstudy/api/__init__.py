@@ -1,0 +1,1 @@
+"""The HTTP door onto `dropstudy.service`. docs/api.md describes it."""

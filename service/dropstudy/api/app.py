@@ -1,0 +1,27 @@
+"""Puts the routes, the access rules and the error handlers together."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from dropstudy.api import access, inputs, problems, status, studies
+from dropstudy.service import Service
+
+ROUTERS = [studies.router, status.router]
+"""A router with a fixed path under /studies, such as /studies/plan, goes before `studies.router`."""
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPI(
+        title="dropstudy",
+        summary="Find which noise, and how much of it, to train a network with.",
+        version=version("dropstudy"),
+        redoc_url=None,
+    )
+    app.state.service = service
+    for router in ROUTERS:
+        app.include_router(router, responses=problems.RESPONSES, dependencies=access.declared(service.settings))
+    problems.install(app)
+    app.add_middleware(access.Guard, token=service.settings.token)
+    app.openapi()["components"]["schemas"].update(inputs.definition_schemas())
+    return app

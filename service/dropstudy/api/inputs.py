@@ -1,0 +1,59 @@
+"""What routes take from a request."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request
+from fastapi.concurrency import run_in_threadpool
+
+from dropstudy.errors import TooLargeError
+from dropstudy.service import Service
+from dropstudy.study import EXAMPLES, StudyDefinition, parse_definition
+from dropstudy.study.limits import MAX_DEFINITION_BYTES
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """Stops reading as soon as the body is known to be over the limit."""
+    declared = int(request.headers.get("content-length", 0))
+    body = bytearray()
+    if declared <= limit:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                break
+    if max(declared, len(body)) > limit:
+        raise TooLargeError("body", f"must be at most {limit:,} bytes", max(declared, len(body)))
+    return bytes(body)
+
+
+async def _definition(request: Request) -> dict[str, Any]:
+    return await run_in_threadpool(parse_definition, await read_body(request, MAX_DEFINITION_BYTES))
+
+
+TheService = Annotated[Service, Depends(_service)]
+StudyId = Annotated[str, Path(description="The study's id.", examples=["3f9c2a71b0de"])]
+Definition = Annotated[dict[str, Any], Depends(_definition)]
+"""The body, read as a study file is. A route that takes one sets `openapi_extra=DEFINITION_BODY`."""
+
+DEFINITION_BODY = {
+    "requestBody": {
+        "required": True,
+        "description": "A study definition, in JSON or YAML.",
+        "content": {
+            "application/json": {
+                "schema": {"$ref": "#/components/schemas/StudyDefinition"},
+                "examples": {name: {"value": example} for name, example in EXAMPLES.items()},
+            }
+        },
+    }
+}
+
+
+def definition_schemas() -> dict[str, Any]:
+    """The OpenAPI components that `DEFINITION_BODY` refers to."""
+    schema = StudyDefinition.model_json_schema(ref_template="#/components/schemas/{model}")
+    return {**schema.pop("$defs", {}), "StudyDefinition": schema}
