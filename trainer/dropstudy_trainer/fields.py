@@ -47,12 +47,13 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        if isinstance(given, str) and "name" in cls.__pydantic_fields__:
+        fields = cls.__pydantic_fields__
+        if isinstance(given, str) and "name" in fields:
             return {"name": given}
         for key, value in given.items() if isinstance(given, dict) else ():
-            if key not in cls.__pydantic_fields__:
-                raise SpecError(str(key), f"unknown field; {nearest(key, cls.__pydantic_fields__)}", value)
-            items = value if isinstance(value, list) else [value]
-            if cls.__pydantic_fields__[key].annotation is not bool and any(isinstance(item, bool) for item in items):
+            if key not in fields:
+                raise SpecError(str(key), f"unknown field; {nearest(key, fields)}", value)
+            boolean = bool in map(type, value) if type(value) is list else type(value) is bool
+            if boolean and fields[key].annotation is not bool:
                 raise SpecError(key, "cannot be true or false", value)
         return given

@@ -42,7 +42,7 @@ def _levels(spec: TrialSpec, ignored: list[SpecError]) -> Levels:
     layers = (noise.hidden or 0.0,) * depth if noise.layers is None else noise.layers
     if len(layers) != depth:
         raise SpecError("noise.layers", f"must have one level for each of the {depth} hidden layers", list(layers))
-    if noise.hidden is not None and any(level != noise.hidden for level in layers):
+    if noise.hidden is not None and layers.count(noise.hidden) != depth:
         raise SpecError("noise.layers", "give either noise.hidden or noise.layers", list(layers))
     if noise.hidden and not depth:
         ignored.append(SpecError("noise.hidden", "needs a hidden layer", noise.hidden))
@@ -65,10 +65,12 @@ def _training(training: Training, ignored: list[SpecError]) -> Training:
     elif training.average_last > training.refit_epochs:
         rule = f"must be at most training.refit_epochs ({training.refit_epochs})"
         raise SpecError("training.average_last", rule, training.average_last)
-    return training.model_copy(update=update)
+    return training if update.items() <= vars(training).items() else training.model_copy(update=update)
 
 
 def _inference(spec: TrialSpec, ignored: list[SpecError]) -> tuple[Inference, ...]:
+    if not spec.inference:
+        return ()
     names = [mode.name for mode in spec.inference]
     if len(set(names)) < len(names):
         raise SpecError("inference", "must name each mode once", names)

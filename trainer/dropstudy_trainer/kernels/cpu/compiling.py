@@ -1,0 +1,50 @@
+"""How the kernels are compiled, and where the machine code is kept."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+
+from dropstudy_trainer import optimizers, streams
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fast-math: sums keep their written order, and NaN keeps its meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _cache_folder() -> str:
+    """Numba notices edits only to a kernel's own file, so the folder is named by every file that kernels inline."""
+    here = Path(__file__).parent
+    sources = [*sorted(here.glob("*.py")), Path(optimizers.__file__), Path(streams.__file__)]
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
+    return str(Path(numba.config.CACHE_DIR or here / "__pycache__") / digest)
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the result on disk."""
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+def part(function: Function) -> Function:
+    """Let kernels call a function."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Let kernels call a function from their inner loops."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+for _shared in (streams.mix, streams.derive, streams.to_uniform, optimizers.sgd, optimizers.adam, optimizers.overwrite):
+    inlined(_shared)

@@ -1,0 +1,69 @@
+"""Products of dense inputs with panels. Sums run in the same order as in the sparse kernels."""
+
+from dropstudy_trainer.kernels.cpu.compiling import part
+from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats, clear, scratch, write_columns
+from dropstudy_trainer.kernels.cpu.vector import item, load, prefetch, put, store
+
+ROWS = 6
+"""Six rows of 16 sums fill twelve of AVX2's sixteen registers."""
+DEPTH = 256
+
+
+@part
+def accumulate(
+    factors: Floats,
+    origin: int,
+    row_step: int,
+    step: int,
+    rows: int,
+    panel: Floats,
+    depth: int,
+    lanes: int,
+    sums: Floats,
+) -> None:
+    """To each of `rows` tiles in `sums`, add `factors[origin + row * row_step + n * step] * panel[n]` for each n."""
+    for start in range(0, depth, DEPTH):
+        stop, ahead = min(start + DEPTH, depth), (start + DEPTH) * TILE
+        for first in range(0, rows, ROWS):
+            # Past the last row, that row is computed again.
+            r0, r1, r2 = first, min(first + 1, rows - 1), min(first + 2, rows - 1)
+            r3, r4, r5 = min(first + 3, rows - 1), min(first + 4, rows - 1), min(first + 5, rows - 1)
+            for lane in range(0, lanes, LINE):
+                for _ in range(LINE if stop < depth and ahead < (stop + DEPTH) * TILE else 0):
+                    prefetch(panel, ahead)
+                    ahead += LINE
+                s0, s1 = load(sums, r0 * TILE + lane, LINE), load(sums, r1 * TILE + lane, LINE)
+                s2, s3 = load(sums, r2 * TILE + lane, LINE), load(sums, r3 * TILE + lane, LINE)
+                s4, s5 = load(sums, r4 * TILE + lane, LINE), load(sums, r5 * TILE + lane, LINE)
+                for n in range(start, stop):
+                    line, at = load(panel, n * TILE + lane, LINE), origin + n * step
+                    s0 = s0 + item(factors, at + r0 * row_step) * line
+                    s1 = s1 + item(factors, at + r1 * row_step) * line
+                    s2 = s2 + item(factors, at + r2 * row_step) * line
+                    s3 = s3 + item(factors, at + r3 * row_step) * line
+                    s4 = s4 + item(factors, at + r4 * row_step) * line
+                    s5 = s5 + item(factors, at + r5 * row_step) * line
+                store(sums, r0 * TILE + lane, s0)
+                store(sums, r1 * TILE + lane, s1)
+                store(sums, r2 * TILE + lane, s2)
+                store(sums, r3 * TILE + lane, s3)
+                store(sums, r4 * TILE + lane, s4)
+                store(sums, r5 * TILE + lane, s5)
+
+
+@part
+def input_gradient(gradient: Floats, weights: Floats, result: Floats, start: int, stop: int) -> None:
+    """Fill columns `start` (a multiple of 64) up to `stop` of `result` with the gradient times the weights' transpose."""
+    (examples, outputs), height = gradient.shape, weights.shape[1]
+    transposed, sums = scratch(outputs * TILE), scratch(examples * TILE)
+    clear(transposed, outputs)
+    for first in range(start, stop, TILE):
+        lanes = min(TILE, stop - first)
+        for column in range(outputs):
+            source = (column // TILE * height + first) * TILE + column % TILE
+            prefetch(weights, source - column % TILE + (height + column % TILE) * TILE)
+            for lane in range(lanes):
+                put(transposed, column * TILE + lane, item(weights, source + lane * TILE))
+        clear(sums, examples)
+        accumulate(gradient.reshape(-1), 0, outputs, 1, examples, transposed, outputs, lanes, sums)
+        write_columns(sums, result, first)

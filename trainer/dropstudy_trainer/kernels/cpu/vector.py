@@ -1,0 +1,203 @@
+"""A float32 vector type for Numba, so that a kernel's running sums stay in registers.
+
+LLVM splits a vector into whatever registers the processor has. Offsets count elements from the start of a
+C-contiguous array, whatever its shape, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, overload_method, register_model, type_callable
+
+FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+
+
+class Vector(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector{width}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(FLOAT, vector.width))
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, to: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset], inbounds=True), to.as_pointer())
+
+
+def _lanes(builder: Any, vector: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes)))
+
+
+def _splat(builder: Any, scalar: Any, width: int) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, width), None), scalar, INT32(0))
+    return _lanes(builder, first, [0] * width)
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, width: Any) -> Any:
+    vector = Vector(width.literal_value)
+    return vector(width), lambda context, *_: ir.Constant(context.get_value_type(vector), None)
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, offset: Any, width: Any) -> Any:
+    """A vector from an array, or a tuple of vectors from a tuple of arrays. `width` may be a vector to match."""
+    vector = width if isinstance(width, Vector) else Vector(width.literal_value)
+    result = types.Tuple([vector] * len(array)) if isinstance(array, types.BaseTuple) else vector
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        def one(kind: Any, source: Any) -> Any:
+            pointer = _pointer(context, builder, kind, source, arguments[1], context.get_value_type(vector))
+            return builder.load(pointer, align=4)
+
+        if result is vector:
+            return one(array, arguments[0])
+        return context.make_tuple(builder, result, list(map(one, array, cgutils.unpack_tuple(builder, arguments[0]))))
+
+    return result(array, types.intp, width), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        targets = [(array, arguments[0], arguments[2])]
+        if isinstance(array, types.BaseTuple):
+            targets = list(zip(array, *(cgutils.unpack_tuple(builder, each) for each in arguments[::2]), strict=True))
+        for kind, target, value in targets:
+            builder.store(value, _pointer(context, builder, kind, target, arguments[1], value.type), align=4)
+
+    return types.void(array, types.intp, vector), emit
+
+
+@intrinsic
+def item(_: Any, array: Any, offset: Any) -> Any:
+    """One element, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, *arguments, context.get_value_type(array.dtype)))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def put(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """The reverse of `item`."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _pointer(context, builder, array, *arguments[:2], arguments[2].type))
+
+    return types.void(array, types.intp, array.dtype), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache line at an offset, which may lie past the end, in an array or in each of a tuple."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        sources = [(array, arguments[0])]
+        if isinstance(array, types.BaseTuple):
+            sources = list(zip(array, cgutils.unpack_tuple(builder, arguments[0]), strict=True))
+        for kind, source in sources:
+            pointer = _pointer(context, builder, kind, source, arguments[1], ir.IntType(8))
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT32(0), INT32(2), INT32(1))
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def dot(_: Any, left: Any, right: Any) -> Any:
+    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        products = [
+            builder.fmul(*(_lanes(builder, each, range(low, low + 16)) for each in arguments), flags=("contract",))
+            for low in range(0, left.width, 16)
+        ]
+        total = products[0]
+        for product in products[1:]:
+            total = builder.fadd(total, product, flags=("contract",))
+        for half in (8, 4, 2, 1):
+            total = builder.fadd(_lanes(builder, total, range(half)), _lanes(builder, total, range(half, 2 * half)))
+        return builder.extract_element(total, INT32(0))
+
+    return types.float32(left, right), emit
+
+
+@intrinsic
+def keep(_: Any, vector: Any, columns: Any, offset: Any, row: Any, threshold: Any) -> Any:
+    """Zero each lane for which `row` times its int32 in `columns` is below `threshold`."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        pointer = _pointer(context, builder, columns, *arguments[1:3], ir.VectorType(INT32, vector.width))
+        draws = builder.mul(builder.load(pointer, align=4), _splat(builder, arguments[3], vector.width))
+        dropped = builder.icmp_signed("<", draws, _splat(builder, arguments[4], vector.width))
+        return builder.select(dropped, ir.Constant(arguments[0].type, None), arguments[0])
+
+    return vector(vector, columns, types.intp, types.int32, types.int32), emit
+
+
+@intrinsic
+def non_zero_bits(_: Any, vector: Any) -> Any:
+    """Bit n is set if lane n, of 64, is not zero."""
+
+    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.bitcast(builder.fcmp_unordered("!=", arguments[0], ir.Constant(arguments[0].type, None)), INT64)
+
+    return types.int64(vector), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _c, builder, _s, arguments: builder.cttz(arguments[0], cgutils.true_bit)
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _c, builder, _s, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def _square_root(_: Any, vector: Any) -> Any:
+    name = f"llvm.sqrt.v{vector.width}f32"
+    return vector(vector), lambda _c, builder, _s, arguments: _call(builder, name, arguments[0].type, *arguments)
+
+
+overload_method(Vector, "sqrt")(lambda vector: lambda vector: _square_root(vector))
+
+
+def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    """Give vectors an arithmetic operator, under which a number stands for a vector of it."""
+
+    def infer(left: Any, right: Any) -> Any:
+        return next((each for each in (left, right) if isinstance(each, Vector)), None)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = signature.return_type
+        operands = [
+            each if kind == vector else _splat(builder, context.cast(builder, each, kind, types.float32), vector.width)
+            for kind, each in zip(signature.args, arguments, strict=True)
+        ]
+        return getattr(builder, instruction)(*operands, flags=("contract",))
+
+    type_callable(symbol)(lambda _: infer)
+    for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+        lower_builtin(symbol, *kinds)(emit)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,48 @@
+"""What each trial of a stack has shown so far."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from dropstudy_trainer.network import State
+from dropstudy_trainer.scoring import Score
+
+CURVES = ("curve.train_loss", "curve.validation_error", "curve.validation_loss")
+
+
+class Record:
+    """Float64 tensors on the CPU, with a leading trial axis so that they are split and saved like any other state."""
+
+    def __init__(self, tensors: State) -> None:
+        self.tensors = tensors
+        self.curves, self.best_epoch, self.seconds = tensors["curves"], tensors["best_epoch"], tensors["seconds"]
+
+    @classmethod
+    def blank(cls, trials: int, epochs: int) -> Self:
+        shapes = {"curves": (trials, epochs, len(CURVES)), "best_epoch": (trials,), "seconds": (trials,)}
+        return cls({name: torch.zeros(shape, dtype=torch.float64) for name, shape in shapes.items()})
+
+    def close_epoch(self, epoch: int, train_loss: Tensor, validation: Score) -> Tensor:
+        """Which trials have a lower validation error than ever before."""
+        best = self.curves[:, :epoch, 1].gather(1, self.best_epoch.long()[:, None] - 1)[:, 0] if epoch else torch.inf
+        improved = validation.error < best
+        self.curves[:, epoch] = torch.stack([train_loss, *validation], dim=1)
+        self.best_epoch.masked_fill_(improved, epoch + 1)
+        return improved
+
+    def add_ratios(self, ratios: Mapping[str, tuple[Tensor, Tensor]]) -> None:
+        """Add to the numerator and the denominator of measures that are a ratio of sums."""
+        for name, parts in ratios.items():
+            added = torch.stack(parts, dim=1).double().cpu()
+            self.tensors[f"ratio.{name}"] = self.tensors.get(f"ratio.{name}", 0) + added
+
+    def ratios(self, trial: int) -> dict[str, float]:
+        sums = {name: each[trial].tolist() for name, each in self.tensors.items() if name.startswith("ratio.")}
+        return {name.removeprefix("ratio."): over / under for name, (over, under) in sums.items() if under}
+
+    def learning_curves(self, trial: int, epochs: int) -> dict[str, Any]:
+        """Up to the last epoch whose values are all finite."""
+        curves = self.curves[trial, :epochs]
+        return dict(zip(CURVES, curves[curves.isfinite().all(1)].T.tolist(), strict=True))
