@@ -83,14 +83,16 @@ class Crew:
             return
         orders = scheduler.orders()
         wanted = self._workers_for(demand)
-        orders += scheduler.retire(wanted, IDLE_SECONDS)
         if wanted >= self._wanted:
             self._needed_at = time.monotonic()
-        # Fewer are asked for only after a lull, so that a worker that is still booting can serve the next study.
-        if wanted > self._wanted or (wanted < self._wanted and time.monotonic() - self._needed_at > IDLE_SECONDS / 2):
+        # Workers go only after a lull, so that the next study, or a search's next generation, finds them warm.
+        if wanted > self._wanted or time.monotonic() - self._needed_at > IDLE_SECONDS:
+            if not wanted:
+                log.info("nothing to train; leaving Ray")
+                return self.stop()
             self._wanted = wanted
             self._driver.send(Want(wanted))
-        for order in orders:
+        for order in orders + scheduler.retire(keep=self._wanted):
             self._driver.send(order)
 
     def stop(self) -> None:
@@ -112,9 +114,9 @@ class Crew:
             self._driver.send(Prefetch(trial.cell.dataset, trial.kind.fingerprint))
 
     def _workers_for(self, demand: int) -> int:
-        room = self._scheduler.capacity.workers
+        room = max(1, self._scheduler.capacity.workers)
         if self._settings.ray_address:
-            room = 2 * room + 1  # Requests that do not fit are what makes an autoscaler add nodes.
+            room *= 2  # Requests that do not fit are what makes an autoscaler add nodes.
         return min(max(demand, WARM_WORKERS if self._warm else 0), room, self._settings.workers or room)
 
     def _count_false_start(self, reason: str, weight: float) -> None:

@@ -1,5 +1,6 @@
 """The child process that talks to Ray: `python -m dropstudy.engine.driver SOCKET`, in its scratch folder."""
 
+import gc
 import os
 import sys
 import threading
@@ -20,6 +21,10 @@ def _start_embedded_ray(scratch: Path) -> None:
     os.environ.update(launcher.guard(scratch))
     import ray
 
+    # Ray starts three helpers that a private head has no use for, and `ray.init` has no option against them. They
+    # cost two seconds and 270 MB. Should Ray rename these methods, the helpers start again, still under the guard.
+    for helper in ("start_monitor", "start_api_server", "start_log_monitor"):
+        setattr(ray._private.node.Node, helper, lambda *_, **__: None)
     # `ray.init` mostly waits for other processes, so the slowest of Tune's imports runs beside it.
     importing = threading.Thread(target=import_module, args=["pandas"])
     importing.start()
@@ -40,6 +45,7 @@ def _share_fate(process: psutil.Process) -> None:
 
 def main() -> None:
     link = Link(int(sys.argv[1]))
+    gc.disable()  # Collections would add a fifth to the imports below.
     threading.excepthook = lambda _: crash()
     try:
         if link.settings.ray_address:
@@ -50,6 +56,8 @@ def main() -> None:
             _start_embedded_ray(link.scratch)
         from dropstudy.engine.pool import run
 
+        gc.freeze()
+        gc.enable()
         run(link)
     except BaseException:
         crash()

@@ -60,6 +60,8 @@ def guard(folder: Path) -> dict[str, str]:
         "RAY_ROTATION_MAX_BYTES": str(2**22),
         "RAY_ROTATION_BACKUP_COUNT": "1",
         "RAY_task_events_report_interval_ms": "0",  # A record of every report would fill the head's memory.
+        "RAY_enable_metrics_collection": "0",
+        "RAY_prestart_worker_first_driver": "0",
         "RAY_enable_worker_prestart": "0",  # Tune's workers cannot use prestarted processes.
     }
 

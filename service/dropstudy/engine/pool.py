@@ -153,7 +153,7 @@ def run(link: Link) -> None:
     cluster = Cluster(link.settings, relay)
     staffing = Staffing(relay, cluster)
     tune.Tuner(
-        tune.with_resources(StudyWorker, {"cpu": 1, "gpu": cluster.gpus}),
+        StudyWorker,
         tune_config=tune.TuneConfig(search_alg=staffing, scheduler=Withdrawing(relay, staffing), num_samples=-1),
         run_config=tune.RunConfig(
             name="workers",

@@ -21,7 +21,8 @@ class Relay:
     """Each worker has a lane, so its messages keep their order and a slow transfer holds up no other worker."""
 
     def __init__(self, link: Link) -> None:
-        self.wanted = 0
+        self.wanted = 1
+        """Never 0: a Tuner without trials sleeps, and does not release what its last worker held."""
         self._link = link
         self._store = Store(link.settings.store)
         self._actors: dict[str, Any] = {}

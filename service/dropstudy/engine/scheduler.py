@@ -33,8 +33,8 @@ class Ended(NamedTuple):
 @dataclass(eq=False)
 class Worker:
     info: Joined
-    since: float
-    """When it took up its stack, or fell idle."""
+    since: float = 0.0
+    """When it took up its stack."""
     stack: dict[str, Trial] = field(default_factory=dict)
     order: Order | None = None
     """The one that it has yet to answer."""
@@ -80,7 +80,7 @@ class Scheduler:
         return sum(bool(worker.stack) for worker in self.workers.values()) + self.queue.waiting
 
     def join(self, info: Joined) -> None:
-        self.workers[info.worker] = Worker(info, self._clock())
+        self.workers[info.worker] = Worker(info)
 
     def leave(self, name: str, reason: str) -> list[Ended]:
         worker = self.workers.pop(name)
@@ -104,8 +104,6 @@ class Scheduler:
             self._checkpointed(worker, report.position, now)
         elif worker.stack:
             self._advanced(worker, report, now)
-        if not worker.stack:
-            worker.since = now
         return ended
 
     def orders(self) -> list[Order]:
@@ -120,10 +118,9 @@ class Scheduler:
                 starts[worker] = self._start(worker, line)
         return [self._order(worker, starts.get(worker)) for worker in ready if worker.stack or worker.drop]
 
-    def retire(self, keep: int, idle_seconds: float) -> list[Order]:
-        """Orders that end long-idle workers, leaving at least `keep`."""
-        deadline = self._clock() - idle_seconds
-        idle = [name for name, w in self.workers.items() if not (w.stack or w.order) and w.since <= deadline]
+    def retire(self, keep: int) -> list[Order]:
+        """Orders that end idle workers, leaving at least `keep`."""
+        idle = [name for name, worker in self.workers.items() if not (worker.stack or worker.order)]
         surplus = idle[: max(0, len(self.workers) - keep)]
         for name in surplus:
             del self.workers[name]

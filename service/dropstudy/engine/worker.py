@@ -19,6 +19,10 @@ from dropstudy.engine.messages import Joined, Order, build
 class StudyWorker(tune.Trainable):
     """Each step carries out one order and returns its report, except the first, which returns `Joined`."""
 
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([{"CPU": 1, "GPU": config["gpus"]}])
+
     def setup(self, config: dict[str, Any]) -> None:
         self._orders: SimpleQueue[Order] = SimpleQueue()
         self._thread = ThreadPoolExecutor(1)  # Always the same one, since torch keeps some settings per thread.
@@ -47,6 +51,7 @@ class StudyWorker(tune.Trainable):
         if (ours := build()) != self.config["build"]:
             rule = f"the driver has dropstudy {self.config['build']}, but a worker on {host} has {ours}"
             return {"refusal": f"{rule}; install the same version on every node", "done": True}
+        gc.disable()  # Collections would walk all that torch and Numba import, now and later.
         try:
             from dropstudy.engine.bench import Bench
 
@@ -54,7 +59,8 @@ class StudyWorker(tune.Trainable):
         except Exception as error:
             cause = "".join(traceback.format_exception_only(error)).strip()
             return {"refusal": f"a worker on {host} cannot start: {cause}", "done": True}
-        gc.freeze()  # Collections need not walk everything that torch and Numba have imported.
+        gc.freeze()
+        gc.enable()
         nodes = ray.nodes()  # type: ignore[no-untyped-call]
         cores = next(int(node["Resources"]["CPU"]) for node in nodes if node["NodeID"] == self._node)
         event = Joined(self.trial_id, self._node, host, cores, self._bench.gpu_bytes, self._bench.warning)
