@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import ValidationError
 
 from dropstudy.errors import NotFoundError
 from dropstudy.store import parquet
@@ -47,9 +48,13 @@ class Studies:
 
     def stored(self, study: str) -> StudyRecord:
         """The record as its engine last wrote it. Raises `NotFoundError`."""
-        if _ID.fullmatch(study):
-            with suppress(FileNotFoundError):
+        try:
+            if _ID.fullmatch(study):
                 return StudyRecord.model_validate_json(self._files.read(f"studies/{study}.json"))
+        except FileNotFoundError:
+            pass
+        except ValidationError:
+            raise NotFoundError("id", f"the record studies/{study}.json in the store is damaged", study) from None
         raise NotFoundError("id", "no study has this id", study)
 
     def get(self, study: str) -> StudyRecord:
