@@ -1,13 +1,10 @@
 """A study's progress and its closing table, on a terminal or in a log."""
 
 import logging
-import statistics
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
 
 import pyarrow as pa
 from rich import box
@@ -48,8 +45,8 @@ def follow(records: Iterable[StudyRecord]) -> StudyRecord:
 
 def conclude(record: StudyRecord, rows: pa.Table, store: str) -> None:
     console, trials = _console(stderr=False), record.trials
-    if trials.finished:
-        console.print(_cells_table(record, rows))
+    if trials.finished and len(rows):
+        _print_summary(console, record, rows)
     counts = f"{trials.finished} of {trials.total} trials finished, {trials.reused} of them reused"
     console.print(f"Study {record.id} ({record.name!r}) is {record.status}: {counts}. Store: {store}", soft_wrap=True)
     if record.message:
@@ -75,29 +72,19 @@ def _state(record: StudyRecord) -> str:
     return ", ".join(parts)
 
 
-def _cells_table(record: StudyRecord, rows: pa.Table) -> Table:
-    """Means over seeds. A cell with a seed that did not finish ranks below every cell whose seeds all did."""
-    axes = [axis for axis in record.axes if axis in rows.column_names]
-    sparsities = [name for name in rows.column_names if name.startswith("sparsity.")][:3]
-    cells: defaultdict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
-    for row in rows.select([*axes, "status", "validation_error", "test_error", *sparsities]).to_pylist():
-        cells[tuple("" if row[axis] is None else str(row[axis]) for axis in axes)].append(row)
+def _print_summary(console: Console, record: StudyRecord, rows: pa.Table) -> None:
+    from dropstudy.analysis.leaders import leaders  # SciPy must not delay the start of training.
+    from dropstudy.analysis.summary import summarise
 
-    def mean(seeds: list[dict[str, Any]], column: str) -> float | None:
-        values = [row[column] for row in seeds if row[column] is not None]
-        return statistics.fmean(values) if values else None
-
-    def unfinished(seeds: list[dict[str, Any]]) -> list[str]:
-        return [row["status"] for row in seeds if row["status"] != "finished"]
-
-    ranked = sorted(cells.items(), key=lambda c: (bool(unfinished(c[1])), mean(c[1], "validation_error") or 0))
-    shown = f"The best {_MOST_CELLS} of {len(cells)} cells" if len(cells) > _MOST_CELLS else "Cells"
-    table = Table(box=box.SIMPLE_HEAD, caption=f"{shown} by validation error; means over seeds.", pad_edge=False)
-    for heading in (*axes, "seeds", "validation error", "test error", *sparsities):
+    seeds = len(rows["seed"].unique())
+    summary = summarise(rows, record.axes, seeds, record.trials.total // seeds, record.status == "finished")
+    shown = leaders(summary, _MOST_CELLS, detail=False)
+    table = Table(box=box.SIMPLE_HEAD, caption=shown.caption, pad_edge=False, collapse_padding=True)
+    for heading in shown.headings:
         table.add_column(heading, justify="right", overflow="fold")
-    for key, seeds in ranked[:_MOST_CELLS]:
-        bad = unfinished(seeds)
-        count = f"{len(seeds)}" + "".join(f" ({bad.count(status)} {status})" for status in sorted(set(bad)))
-        means = [mean(seeds, column) for column in ("validation_error", "test_error", *sparsities)]
-        table.add_row(*key, count, *("" if value is None else f"{value:.2%}" for value in means))
-    return table
+    for row, standing in zip(shown.rows, shown.standings, strict=True):
+        table.add_row(*row, style="bold" if standing == "best" else None)
+    console.print(table)
+    for message in dict.fromkeys([summary.message, *(finding.message for finding in summary.findings)]):
+        console.print(f"\n{message}", soft_wrap=not console.is_terminal)
+    console.print()
