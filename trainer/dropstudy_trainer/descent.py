@@ -9,7 +9,7 @@ from dropstudy_trainer.kernels.interface import Linear
 from dropstudy_trainer.network import Network
 from dropstudy_trainer.site import Chunk
 
-BLOCK_ROWS = int(__import__("os").environ.get("BR", 250))
+BLOCK_ROWS = 250
 """On a CPU, examples descend this many at a time, which keeps their activations in the cache."""
 
 

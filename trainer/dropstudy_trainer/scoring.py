@@ -10,7 +10,7 @@ from dropstudy_trainer.network import Network
 from dropstudy_trainer.resident import Examples
 from dropstudy_trainer.sizing import CHUNK_ROWS
 
-CPU_ROWS = int(__import__("os").environ.get("SR", 400))
+CPU_ROWS = 400
 """Examples scored at a time on a CPU: enough to pay for a pass over the weights, few enough to stay in the cache."""
 
 

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dropstudy_trainer.kernels.cpu.compiling import inlined, kernel, part
+from dropstudy_trainer.kernels.cpu.compiling import inlined, kernel, part, sweep
 from dropstudy_trainer.kernels.cpu.dense import ROWS, accumulate, input_gradient
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats, clear, read_columns, scratch, share
-from dropstudy_trainer.kernels.cpu.pattern import Bits, by_row, find_non_zeros, sparse_pays, trial_mask
-from dropstudy_trainer.kernels.cpu.vector import dot, item, keep, load, prefetch, put, store, zeros
+from dropstudy_trainer.kernels.cpu.pattern import Bits, Entries, by_row, find_non_zeros, masked, sparse_pays, trial_mask
+from dropstudy_trainer.kernels.cpu.vector import dot, item, line_of, load, prefetch, put, store, zeros
 from dropstudy_trainer.optimizers import Rule
 
 AT_NON_ZEROS, EVERYWHERE = 1, 2  # As in `Need`.
-AHEAD = int(__import__("os").environ.get("AHEAD", 8)) * TILE
+AHEAD = 5 * TILE
+"""How far ahead of the update its operands are fetched."""
 BLOCK_ROWS = 2 * ROWS
 
 
@@ -23,8 +24,6 @@ class Job(NamedTuple):
 
     weights: Floats
     moments: tuple[Floats, ...]
-    squares: Floats
-    """Empty if the loss does not depend on the squared weights."""
     origin: int
     """Where the trial starts in each of the above."""
     numbers: tuple[Any, ...]
@@ -41,7 +40,7 @@ def backward_kernel(rule: Rule) -> Callable[..., None]:
         gradient: Floats,
         weights: Floats,
         moments: tuple[Floats, ...],
-        squares: Floats,
+        squares: Floats | None,
         numbers: Floats,
         masks: Any,
         need: int,
@@ -56,11 +55,11 @@ def backward_kernel(rule: Rule) -> Callable[..., None]:
         for trial in range(trials):
             batch, passed, of_inputs = inputs[trial % len(inputs)], gradient[trial], result[trial]
             step = (numbers[trial, 0], numbers[trial, 1], numbers[trial, 2], numbers[trial, 3])
-            job = Job(weights, moments, squares, trial * weights[0].size, step, start, stop)
+            job = Job(weights, moments, trial * weights[0].size, step, start, stop)
             if masks is not None and masks[2][trial] > 0:
                 bits, count = find_non_zeros(batch, need == EVERYWHERE)
                 mask = trial_mask(masks, trial, width, weights.shape[1])
-                _sparse(rule, job, batch, bits, count, passed, mask, need != 0, of_inputs, tiles)
+                _sparse(rule, job, squares, batch, bits, count, passed, mask, need != 0, of_inputs, tiles)
                 continue
             bits, count = find_non_zeros(batch, outputs <= LINE)
             sparse = sparse_pays(count, batch.size, outputs)
@@ -68,9 +67,9 @@ def backward_kernel(rule: Rule) -> Callable[..., None]:
             if need and not fused:
                 input_gradient(passed, weights[trial], of_inputs, start, min(stop, width))
             if sparse:
-                _sparse(rule, job, batch, bits, count, passed, None, fused, of_inputs, tiles)
+                _sparse(rule, job, squares, batch, bits, count, passed, None, fused, of_inputs, tiles)
             else:
-                _dense(rule, job, batch, passed, tiles, block)
+                _dense(rule, job, squares, batch.reshape(-1), passed, tiles, block)
 
     return kernel(backward)
 
@@ -79,6 +78,7 @@ def backward_kernel(rule: Rule) -> Callable[..., None]:
 def _sparse(
     rule: Rule,
     job: Job,
+    squares: Any,
     inputs: Floats,
     bits: Bits,
     count: int,
@@ -88,55 +88,68 @@ def _sparse(
     result: Floats,
     tiles: Floats,
 ) -> None:
-    """A panel of the outputs' gradient stays in the first cache level while the weights stream past it."""
     examples, width = inputs.shape
-    weights, moments, squares, origin, numbers, start, stop = job
-    bounds, offsets, values, draws = by_row(inputs, bits, count, mask)
-    sums, threshold = np.zeros(len(values) if need else 0, np.float32), 0
-    for panel in range(weights.shape[1]):
+    entries = by_row(inputs, bits, count, mask)
+    sums = np.zeros(len(entries.values) if need else 0, np.float32)
+    for panel in range(job.weights.shape[1]):
         read_columns(gradient, panel * TILE, tiles)
-        for row in range(start, stop):
-            at = origin + (panel * (width + 1) + row) * TILE
-            for line in range(AHEAD, AHEAD + TILE, LINE):
-                prefetch(weights, at + line)
-                prefetch(moments, at + line)
-            entries = range(item(bounds, row), item(bounds, row + 1))
-            if mask is not None:
-                threshold = mask.threshold if row < width else mask.bias_threshold
-            if need:
-                tile = load(weights, at, TILE)
-                for entry in entries:
-                    passed = load(tiles, item(offsets, entry), TILE)
-                    if mask is not None:
-                        passed = keep(passed, mask.columns, panel * TILE, item(draws, entry), threshold)
-                    put(sums, entry, item(sums, entry) + dot(tile, passed))
-            total = zeros(TILE)
-            for entry in entries:
-                passed = load(tiles, item(offsets, entry), TILE)
-                if mask is not None:
-                    passed = keep(passed, mask.columns, panel * TILE, item(draws, entry), threshold)
-                total = total + item(values, entry) * passed
-            _update(rule, weights, moments, squares, numbers, at, total)
+        _sparse_panel(rule, job, squares, panel, entries, tiles, mask, sums)
     if need:
         scale = np.float32(1 if mask is None else mask.scale)
         for example in range(examples):
-            result[example, start:stop] = 0
-        for row in range(start, min(stop, width)):
-            for entry in range(item(bounds, row), item(bounds, row + 1)):
-                put(result, item(offsets, entry) // TILE * width + row, item(sums, entry) * scale)
+            for row in range(job.start, min(job.stop, width)):
+                put(result, example * width + row, 0)
+        for row in range(job.start, min(job.stop, width)):
+            for entry in range(item(entries.bounds, row), item(entries.bounds, row + 1)):
+                put(result, (item(entries.offsets, entry) >> 6) * width + row, item(sums, entry) * scale)
 
 
-@part
-def _dense(rule: Rule, job: Job, inputs: Floats, gradient: Floats, tiles: Floats, block: Floats) -> None:
-    examples, width = inputs.shape
-    weights, moments, squares, origin, numbers, start, stop = job
+@sweep
+def _sparse_panel(
+    rule: Rule, job: Job, squares: Any, panel: int, entries: Entries, tiles: Floats, mask: Any, sums: Floats
+) -> None:
+    """A panel of the outputs' gradient stays in the first cache level while the weights stream past it."""
+    weights, moments, origin, numbers, start, stop = job
+    (bounds, offsets, values, draws), height, threshold = entries, weights.shape[2], 0
+    for row in range(start, stop):
+        at = origin + (panel * height + row) * TILE
+        for line in range(AHEAD, AHEAD + TILE, LINE):
+            prefetch(weights, at + line)
+            prefetch(moments, at + line)
+        first, last = np.int64(item(bounds, row)), np.int64(item(bounds, row + 1))
+        if mask is not None:
+            threshold = mask.threshold if row < height - 1 else mask.bias_threshold
+        if len(sums):
+            tile = load(weights, at, TILE)
+            for entry in range(first, last):
+                passed = load(tiles, item(offsets, entry), TILE)
+                if mask is not None:
+                    passed = masked(passed, mask, panel, item(draws, entry), threshold)
+                put(sums, entry, item(sums, entry) + dot(tile, passed))
+        total = zeros(TILE)
+        for entry in range(first, last):
+            passed = load(tiles, item(offsets, entry), TILE)
+            if mask is not None:
+                passed = masked(passed, mask, panel, item(draws, entry), threshold)
+            total = total + item(values, entry) * passed
+        # A line at a time, since a whole tile of each operand would not fit in the registers.
+        _update(rule, weights, moments, squares, numbers, at, line_of(total, 0))
+        _update(rule, weights, moments, squares, numbers, at + LINE, line_of(total, 1))
+        _update(rule, weights, moments, squares, numbers, at + 2 * LINE, line_of(total, 2))
+        _update(rule, weights, moments, squares, numbers, at + 3 * LINE, line_of(total, 3))
+
+
+@sweep
+def _dense(rule: Rule, job: Job, squares: Any, inputs: Floats, gradient: Floats, tiles: Floats, block: Floats) -> None:
+    (examples, outputs), (weights, moments, origin, numbers, start, stop) = gradient.shape, job
+    width = weights.shape[2] - 1
     for panel in range(weights.shape[1]):
         read_columns(gradient, panel * TILE, tiles)
-        lanes = min(TILE, gradient.shape[1] - panel * TILE)
+        lanes = min(TILE, outputs - panel * TILE)
         for first in range(start, stop, BLOCK_ROWS):
             rows = min(BLOCK_ROWS, stop - first)
             clear(block, rows)
-            accumulate(inputs.reshape(-1), first, 1, width, min(rows, width - first), tiles, examples, lanes, block)
+            accumulate(inputs, first, 1, width, min(rows, width - first), tiles, examples, lanes, block)
             if first + rows > width:
                 total = zeros(TILE)
                 for example in range(examples):
@@ -152,11 +165,11 @@ def _dense(rule: Rule, job: Job, inputs: Floats, gradient: Floats, tiles: Floats
 
 @inlined
 def _update(
-    rule: Rule, weights: Floats, moments: tuple[Floats, ...], squares: Floats, numbers: Any, at: int, gradient: Any
+    rule: Rule, weights: Floats, moments: tuple[Floats, ...], squares: Any, numbers: Any, at: int, gradient: Any
 ) -> None:
-    old = load(weights, at, gradient)
-    if len(squares):
-        gradient = gradient + 2 * old * load(squares, at, gradient)
-    new, new_moments = rule(old, gradient, load(moments, at, gradient), numbers)
+    old = load(weights, at, LINE)
+    if squares is not None:
+        gradient = gradient + 2 * old * load(squares, at, LINE)
+    new, new_moments = rule(old, gradient, load(moments, at, LINE), numbers)
     store(weights, at, new)
     store(moments, at, new_moments)

@@ -41,9 +41,14 @@ def part(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
+def sweep(function: Function) -> Function:
+    """As `part`, for one that allocates nothing. It counts no references, which would spill its registers."""
+    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
 def inlined(function: Function) -> Function:
-    """Let kernels call a function from their inner loops."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    """As `sweep`, for one that is called from inner loops."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
 for _shared in (streams.mix, streams.derive, streams.to_uniform, optimizers.sgd, optimizers.adam, optimizers.overwrite):

@@ -1,15 +1,15 @@
 """Products of dense inputs with panels. Sums run in the same order as in the sparse kernels."""
 
-from dropstudy_trainer.kernels.cpu.compiling import part
+from dropstudy_trainer.kernels.cpu.compiling import part, sweep
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats, clear, scratch, write_columns
-from dropstudy_trainer.kernels.cpu.vector import item, load, prefetch, put, store
+from dropstudy_trainer.kernels.cpu.vector import item, load, prefetch, put, store, transpose
 
 ROWS = 6
 """Six rows of 16 sums fill twelve of AVX2's sixteen registers."""
 DEPTH = 256
 
 
-@part
+@sweep
 def accumulate(
     factors: Floats,
     origin: int,
@@ -53,17 +53,31 @@ def accumulate(
 
 @part
 def input_gradient(gradient: Floats, weights: Floats, result: Floats, start: int, stop: int) -> None:
-    """Fill columns `start` (a multiple of 64) up to `stop` of `result` with the gradient times the weights' transpose."""
-    (examples, outputs), height = gradient.shape, weights.shape[1]
-    transposed, sums = scratch(outputs * TILE), scratch(examples * TILE)
-    clear(transposed, outputs)
+    """Fill columns `start`, a multiple of 64, up to `stop` of `result` with the gradient times the weights' transpose."""
+    examples, outputs = gradient.shape
+    transposed, sums = scratch((outputs + 8) * TILE), scratch(examples * TILE)
     for first in range(start, stop, TILE):
         lanes = min(TILE, stop - first)
-        for column in range(outputs):
-            source = (column // TILE * height + first) * TILE + column % TILE
-            prefetch(weights, source - column % TILE + (height + column % TILE) * TILE)
-            for lane in range(lanes):
-                put(transposed, column * TILE + lane, item(weights, source + lane * TILE))
+        _transpose_rows(weights, first, lanes, outputs, transposed)
         clear(sums, examples)
         accumulate(gradient.reshape(-1), 0, outputs, 1, examples, transposed, outputs, lanes, sums)
         write_columns(sums, result, first)
+
+
+@sweep
+def _transpose_rows(weights: Floats, first: int, rows: int, outputs: int, transposed: Floats) -> None:
+    """Turn up to 64 rows of a layer into one panel. Lanes past the last row are left as they were."""
+    height = weights.shape[1]
+    for panel in range(len(weights)):
+        columns = min(TILE, outputs - panel * TILE)
+        for row in range(0, rows, 8):
+            source, target = (panel * height + first + row) * TILE, panel * TILE * TILE + row
+            for column in range(0, columns, 8):
+                for line in range(0, TILE, LINE):
+                    prefetch(weights, source + (height + column // 8) * TILE + line)
+                if row + 8 <= rows:
+                    transpose(weights, source + column, transposed, target + column * TILE)
+                    continue
+                for right in range(column, column + 8):
+                    for down in range(rows - row):
+                        put(transposed, target + right * TILE + down, item(weights, source + down * TILE + right))

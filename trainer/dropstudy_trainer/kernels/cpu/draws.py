@@ -3,24 +3,23 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dropstudy_trainer.kernels.cpu.compiling import inlined, kernel
-from dropstudy_trainer.kernels.cpu.panels import Floats
-from dropstudy_trainer.kernels.cpu.vector import item, put
+from dropstudy_trainer.kernels.cpu.compiling import kernel
+from dropstudy_trainer.kernels.cpu.panels import LINE, Floats
+from dropstudy_trainer.kernels.cpu.vector import item, keep, lane_numbers, load, put, store, to_floats
 from dropstudy_trainer.streams import UNIFORM_STEP, Keys, derive, mix, to_uniform
-
-
-@inlined
-def _uniform(counter: int, low: int, high: int) -> np.float32:
-    return np.float32(np.int32(to_uniform(mix(counter, low, high)))) * np.float32(UNIFORM_STEP)
 
 
 @kernel
 def fill_uniform(keys: Keys, number: int, result: Floats) -> None:
     size = result[0].size
+    whole = size - size % LINE
     for trial in range(len(keys)):
         low, high = derive(number, keys[trial, 0], keys[trial, 1])
-        for counter in range(size):
-            put(result, trial * size + counter, _uniform(counter, low, high))
+        for counter in range(0, whole, LINE):
+            draws = to_uniform(mix(lane_numbers(LINE) + counter, low, high))
+            store(result, trial * size + counter, to_floats(draws) * UNIFORM_STEP)
+        for counter in range(whole, size):
+            put(result, trial * size + counter, to_uniform(mix(counter, low, high)) * UNIFORM_STEP)
 
 
 @kernel
@@ -32,11 +31,15 @@ def fill_dropped(values: Floats, rates: Floats, keys: Keys, number: int, result:
         low, high = derive(number, keys[trial, 0], keys[trial, 1])
         source, target = trial % len(values) * size, trial * size
         for run in range(runs):
-            rate = rates[trial, run, 0]
-            scale = np.float32(1) / (np.float32(1) - rate)
-            for counter in range(run * length, (run + 1) * length):
-                gain = scale if _uniform(counter, low, high) >= rate else np.float32(0)
-                put(result, target + counter, item(values, source + counter) * gain)
+            rate, start = rates[trial, run, 0], run * length
+            scale, threshold = np.float32(1) / (np.float32(1) - rate), int(np.ceil(rate / UNIFORM_STEP))
+            for counter in range(start, start + length if length < LINE else 0):
+                kept = to_uniform(mix(counter, low, high)) >= threshold
+                put(result, target + counter, item(values, source + counter) * scale if kept else 0)
+            for unaligned in range(start, start + length if length >= LINE else 0, LINE):
+                counter = min(unaligned, start + length - LINE)  # The last vector overlaps the one before.
+                draws = to_uniform(mix(lane_numbers(LINE) + counter, low, high))
+                store(result, target + counter, keep(load(values, source + counter, LINE) * scale, draws, threshold))
 
 
 @kernel

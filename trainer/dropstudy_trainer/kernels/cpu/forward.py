@@ -4,11 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from dropstudy_trainer.kernels.cpu.compiling import kernel, part
+from dropstudy_trainer.kernels.cpu.compiling import kernel, part, sweep
 from dropstudy_trainer.kernels.cpu.dense import accumulate
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats, scratch, share, write_columns
-from dropstudy_trainer.kernels.cpu.pattern import Bits, by_block, find_non_zeros, row_draw, sparse_pays, trial_mask
-from dropstudy_trainer.kernels.cpu.vector import item, keep, load, prefetch, store, zeros
+from dropstudy_trainer.kernels.cpu.pattern import (
+    BLOCK_WORDS,
+    WORD,
+    Bits,
+    Entries,
+    by_block,
+    find_non_zeros,
+    masked,
+    row_draw,
+    sparse_pays,
+    trial_mask,
+)
+from dropstudy_trainer.kernels.cpu.vector import item, load, prefetch, store, zeros
 
 
 @kernel
@@ -46,9 +57,6 @@ def _dense(inputs: Floats, weights: Floats, bias: bool, outputs: Floats, sums: F
         write_columns(sums, outputs, panel * TILE)
 
 
-BLOCK = int(__import__("os").environ.get("BLOCK", 2))
-
-
 @part
 def _sparse(
     inputs: Floats,
@@ -62,33 +70,38 @@ def _sparse(
     start: int,
     stop: int,
 ) -> None:
-    """A block of a panel stays in the first cache level while every example uses it, and the next is fetched."""
-    examples, rows = inputs.shape
-    words = BLOCK
-    block_rows = words * TILE
-    bounds, offsets, values, draws = by_block(inputs, bits, count, words, mask)
-    lines = -(-block_rows * (TILE // LINE) // examples)
+    entries = by_block(inputs, bits, count, mask)
     for panel in range(start, stop):
-        tiles, group = weights[panel], 0
-        for example in range(examples):
-            tile = load(tiles, rows * TILE, TILE) if bias else zeros(TILE)
-            if mask is not None:
-                draw = row_draw(mask, example, rows)
-                tile = keep(tile, mask.columns, panel * TILE, draw, mask.bias_threshold) * mask.bias_scale
-            store(sums, example * TILE, tile)
-        for first in range(0, rows, block_rows):
-            ahead = min(first + block_rows, rows) * TILE
-            last = ahead + block_rows * TILE
-            for example in range(examples):
-                for _ in range(lines if ahead < last else 0):
-                    prefetch(tiles, ahead)
-                    ahead += LINE
-                total = load(sums, example * TILE, TILE)
-                for entry in range(item(bounds, group), item(bounds, group + 1)):
-                    tile = load(tiles, item(offsets, entry), TILE)
-                    if mask is not None:
-                        tile = keep(tile, mask.columns, panel * TILE, item(draws, entry), mask.threshold)
-                    total = total + item(values, entry) * tile
-                store(sums, example * TILE, total)
-                group += 1
+        _sparse_panel(weights[panel], panel, entries, mask, bias, len(inputs), sums)
         write_columns(sums, outputs, panel * TILE)
+
+
+@sweep
+def _sparse_panel(
+    tiles: Floats, panel: int, entries: Entries, mask: Any, bias: bool, examples: int, sums: Floats
+) -> None:
+    """A block of the panel stays in the first cache level while every example uses it, and the next is fetched."""
+    (bounds, offsets, values, draws), rows, block_rows, group = entries, len(tiles) - 1, BLOCK_WORDS * WORD, 0
+    for example in range(examples):
+        tile = load(tiles, rows * TILE, TILE) if bias else zeros(TILE)
+        if mask is not None:
+            draw = row_draw(mask, example, rows)
+            tile = masked(tile, mask, panel, draw, mask.bias_threshold) * mask.bias_scale
+        store(sums, example * TILE, tile)
+    rounds = -(-block_rows // examples)
+    for first in range(0, rows, block_rows):
+        ahead = min(first + block_rows, rows) * TILE
+        last = ahead + block_rows * TILE
+        for example in range(examples):
+            for _ in range(rounds if ahead < last else 0):
+                for line in range(0, TILE, LINE):
+                    prefetch(tiles, ahead + line)
+                ahead += TILE
+            total = load(sums, example * TILE, TILE)
+            for entry in range(np.int64(item(bounds, group)), np.int64(item(bounds, group + 1))):
+                tile = load(tiles, item(offsets, entry), TILE)
+                if mask is not None:
+                    tile = masked(tile, mask, panel, item(draws, entry), mask.threshold)
+                total = total + item(values, entry) * tile
+            store(sums, example * TILE, total)
+            group += 1

@@ -14,8 +14,6 @@ from dropstudy_trainer.kernels.cpu.threads import launch
 from dropstudy_trainer.kernels.interface import Kernels, Linear, Need, Stream, Update, WeightMask, rounded
 from dropstudy_trainer.streams import Keys
 
-_NO_SQUARES = np.empty((0, 0, 0, 0), np.float32)
-
 
 def _keys(stream: Stream) -> Keys:
     keys: Keys = stream.keys.contiguous().numpy()
@@ -82,7 +80,7 @@ class PanelLinear(Linear):
             self._factor(gradient),
             self.weights.numpy(),
             tuple(moment.numpy() for moment in self.moments),
-            _NO_SQUARES if squares is None else squares.weights.numpy(),
+            None if squares is None else squares.weights.numpy(),
             _floats(update.numbers),
             _masks(mask),
             int(need),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dropstudy_trainer.kernels.cpu.compiling import inlined, kernel, part
+from dropstudy_trainer.kernels.cpu.compiling import inlined, kernel, part, sweep
 from dropstudy_trainer.kernels.cpu.vector import item, load, put, store, zeros
 
 Floats = NDArray[np.float32]
@@ -32,13 +32,13 @@ def share(count: int, thread: int, threads: int) -> tuple[int, int]:
     return count * thread // threads, count * (thread + 1) // threads
 
 
-@part
+@sweep
 def clear(tiles: Floats, rows: int) -> None:
     for row in range(rows):
         store(tiles, row * TILE, zeros(TILE))
 
 
-@part
+@sweep
 def read_columns(matrix: Floats, first: int, tiles: Floats) -> None:
     """Copy 64 columns of a matrix into a panel, with zeros past its edge."""
     rows, width = matrix.shape
@@ -51,7 +51,7 @@ def read_columns(matrix: Floats, first: int, tiles: Floats) -> None:
                 put(tiles, row * TILE + lane, item(matrix, row * width + first + lane))
 
 
-@part
+@sweep
 def write_columns(tiles: Floats, matrix: Floats, first: int) -> None:
     """The reverse of `read_columns`."""
     rows, width = matrix.shape

@@ -7,14 +7,17 @@ from numpy.typing import NDArray
 
 from dropstudy_trainer.kernels.cpu.compiling import inlined, part
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats
-from dropstudy_trainer.kernels.cpu.vector import count_bits, item, load, lowest_bit, non_zero_bits, put
+from dropstudy_trainer.kernels.cpu.vector import count_bits, item, keep, load, lowest_bit, non_zero_bits, put
 from dropstudy_trainer.streams import derive, mix
 
 Bits = NDArray[np.int64]
-"""Shaped (words, examples): a bit for each of 64 neighbouring inputs."""
+"""Shaped (words, examples): a bit for each of `WORD` neighbouring inputs."""
+WORD = 48
+BLOCK_WORDS = 2
+"""96 rows of a panel take 24 kB, which leaves room for the sums in a first cache level of 32 kB."""
 
 # Processor cycles, measured: a non-zero in one panel, listing a non-zero, and a dense entry in 16 columns.
-SPARSE_CYCLES, LISTING_CYCLES, DENSE_CYCLES = 7.5, 12.0, 1.15
+SPARSE_CYCLES, LISTING_CYCLES, DENSE_CYCLES = 6.2, 8.0, 1.1
 
 
 class Entries(NamedTuple):
@@ -59,16 +62,21 @@ def row_draw(mask: Mask, example: int, row: int) -> Any:
     return mix(example * mask.stride + row, mask.low, mask.high) | 1
 
 
+@inlined
+def masked(tile: Any, mask: Mask, panel: int, draw: int, threshold: int) -> Any:
+    return keep(tile, load(mask.columns, panel * TILE, TILE) * draw, threshold)
+
+
 @part
 def find_non_zeros(inputs: Floats, zeros_too: bool) -> tuple[Bits, int]:
     examples, width = inputs.shape
-    bits, count = np.empty((-(-width // TILE), examples), np.int64), 0
+    bits, count = np.empty((-(-width // WORD), examples), np.int64), 0
     for example in range(examples):
         for word in range(len(bits)):
-            start, lanes = example * width + word * TILE, min(TILE, width - word * TILE)
+            start, lanes = example * width + word * WORD, min(WORD, width - word * WORD)
             if zeros_too or start + TILE <= inputs.size:
                 found = -1 if zeros_too else non_zero_bits(load(inputs, start, TILE))
-                found &= -1 if lanes == TILE else (1 << lanes) - 1
+                found &= (1 << lanes) - 1
             else:
                 found = 0
                 for lane in range(lanes):
@@ -95,18 +103,18 @@ def _empty(groups: int, count: int) -> Entries:
 
 
 @part
-def by_block(inputs: Floats, bits: Bits, count: int, block_words: int, mask: Any) -> Entries:
+def by_block(inputs: Floats, bits: Bits, count: int, mask: Any) -> Entries:
     """A group for each block of inputs and each example. Offsets point to rows of a weight panel."""
     (words, examples), width = bits.shape, inputs.shape[1]
-    entries = _empty(-(-words // block_words) * examples, count)
+    entries = _empty(-(-words // BLOCK_WORDS) * examples, count)
     bounds, offsets, values, draws = entries
     group = entry = 0
-    for first in range(0, words, block_words):
+    for first in range(0, words, BLOCK_WORDS):
         for example in range(examples):
-            for word in range(first, min(first + block_words, words)):
+            for word in range(first, min(first + BLOCK_WORDS, words)):
                 left = item(bits, word * examples + example)
                 while left:
-                    row = word * TILE + lowest_bit(left)
+                    row = word * WORD + lowest_bit(left)
                     left &= left - 1
                     value = item(inputs, example * width + row)
                     if mask is not None:
@@ -130,7 +138,7 @@ def by_row(inputs: Floats, bits: Bits, count: int, mask: Any) -> Entries:
         for example in range(examples):
             left = item(bits, word * examples + example)
             while left:
-                slot = word * TILE + lowest_bit(left) + 2
+                slot = word * WORD + lowest_bit(left) + 2
                 left &= left - 1
                 put(bounds, slot, item(bounds, slot) + 1)
     # Each group's start sits one place late, and is moved to its end as the group fills.
@@ -140,7 +148,7 @@ def by_row(inputs: Floats, bits: Bits, count: int, mask: Any) -> Entries:
         for example in range(examples):
             left = item(bits, word * examples + example)
             while left:
-                row = word * TILE + lowest_bit(left)
+                row = word * WORD + lowest_bit(left)
                 left &= left - 1
                 entry, value = item(bounds, row + 1), item(inputs, example * width + row)
                 put(bounds, row + 1, entry + 1)

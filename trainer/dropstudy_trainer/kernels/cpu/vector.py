@@ -1,4 +1,4 @@
-"""A float32 vector type for Numba, so that a kernel's running sums stay in registers.
+"""Vector types for Numba, so that a kernel's running sums stay in registers.
 
 LLVM splits a vector into whatever registers the processor has. Offsets count elements from the start of a
 C-contiguous array, whatever its shape, and are not checked.
@@ -16,15 +16,17 @@ FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 
 
 class Vector(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Vector{width}")
+    """Lanes of float32, or of int32 that wrap around and shift as unsigned."""
+
+    def __init__(self, width: int, lane: Any = types.float32) -> None:
+        self.width, self.lane = width, lane
+        super().__init__(f"{lane}x{width}")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(FLOAT, vector.width))
+        super().__init__(manager, vector, ir.VectorType(FLOAT if vector.lane == types.float32 else INT32, vector.width))
 
 
 def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, to: Any) -> Any:
@@ -54,8 +56,8 @@ def zeros(_: Any, width: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, offset: Any, width: Any) -> Any:
-    """A vector from an array, or a tuple of vectors from a tuple of arrays. `width` may be a vector to match."""
-    vector = width if isinstance(width, Vector) else Vector(width.literal_value)
+    """A vector from an array, or a tuple of vectors from a tuple of arrays."""
+    vector = Vector(width.literal_value, array.dtype if isinstance(array, types.Array) else types.float32)
     result = types.Tuple([vector] * len(array)) if isinstance(array, types.BaseTuple) else vector
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -119,6 +121,35 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
+@intrinsic(prefer_literal=True)
+def line_of(_: Any, vector: Any, number: Any) -> Any:
+    """The n-th 16 lanes."""
+    lanes = range(16 * number.literal_value, 16 * number.literal_value + 16)
+    return Vector(16)(vector, number), lambda _c, builder, _s, arguments: _lanes(builder, arguments[0], lanes)
+
+
+@intrinsic
+def transpose(_: Any, source: Any, source_offset: Any, target: Any, target_offset: Any) -> Any:
+    """Copy an 8 × 8 block, transposed, between arrays whose rows are 64 apart."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        def row(kind: Any, array: Any, offset: Any, n: int) -> Any:
+            return _pointer(context, builder, kind, array, builder.add(offset, INT64(64 * n)), ir.VectorType(FLOAT, 8))
+
+        rows = [builder.load(row(source, *arguments[:2], n), align=4) for n in range(8)]
+        for span in (1, 2, 4):  # Swap the off-diagonal quarters of ever larger squares.
+            for top in (n for n in range(8) if not n & span):
+                upper = [8 + lane - span if lane & span else lane for lane in range(8)]
+                rows[top], rows[top + span] = (
+                    builder.shuffle_vector(rows[top], rows[top + span], ir.Constant(ir.VectorType(INT32, 8), lanes))
+                    for lanes in (upper, [lane + span for lane in upper])
+                )
+        for n, values in enumerate(rows):
+            builder.store(values, row(target, *arguments[2:], n), align=4)
+
+    return types.void(source, types.intp, target, types.intp), emit
+
+
 @intrinsic
 def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -136,17 +167,27 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     return types.float32(left, right), emit
 
 
-@intrinsic
-def keep(_: Any, vector: Any, columns: Any, offset: Any, row: Any, threshold: Any) -> Any:
-    """Zero each lane for which `row` times its int32 in `columns` is below `threshold`."""
+@intrinsic(prefer_literal=True)
+def lane_numbers(_: Any, width: Any) -> Any:
+    vector = Vector(width.literal_value, types.int32)
+    return vector(width), lambda context, *_: ir.Constant(context.get_value_type(vector), list(range(vector.width)))
 
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        pointer = _pointer(context, builder, columns, *arguments[1:3], ir.VectorType(INT32, vector.width))
-        draws = builder.mul(builder.load(pointer, align=4), _splat(builder, arguments[3], vector.width))
-        dropped = builder.icmp_signed("<", draws, _splat(builder, arguments[4], vector.width))
+
+@intrinsic
+def to_floats(_: Any, vector: Any) -> Any:
+    floats = Vector(vector.width)
+    return floats(vector), lambda context, builder, _, given: builder.sitofp(given[0], context.get_value_type(floats))
+
+
+@intrinsic
+def keep(_: Any, vector: Any, draws: Any, threshold: Any) -> Any:
+    """Zero each lane whose draw, an int32, is below `threshold`."""
+
+    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        dropped = builder.icmp_signed("<", arguments[1], _splat(builder, arguments[2], vector.width))
         return builder.select(dropped, ir.Constant(arguments[0].type, None), arguments[0])
 
-    return vector(vector, columns, types.intp, types.int32, types.int32), emit
+    return vector(vector, draws, types.int32), emit
 
 
 @intrinsic
@@ -178,8 +219,8 @@ def _square_root(_: Any, vector: Any) -> Any:
 overload_method(Vector, "sqrt")(lambda vector: lambda vector: _square_root(vector))
 
 
-def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
-    """Give vectors an arithmetic operator, under which a number stands for a vector of it."""
+def _define(symbol: Callable[[Any, Any], Any], on_floats: str | None, on_integers: str | None) -> None:
+    """Give vectors an operator, under which a number stands for a vector of it."""
 
     def infer(left: Any, right: Any) -> Any:
         return next((each for each in (left, right) if isinstance(each, Vector)), None)
@@ -187,17 +228,23 @@ def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = signature.return_type
         operands = [
-            each if kind == vector else _splat(builder, context.cast(builder, each, kind, types.float32), vector.width)
+            each if kind == vector else _splat(builder, context.cast(builder, each, kind, vector.lane), vector.width)
             for kind, each in zip(signature.args, arguments, strict=True)
         ]
-        return getattr(builder, instruction)(*operands, flags=("contract",))
+        if vector.lane == types.float32:
+            return getattr(builder, str(on_floats))(*operands, flags=("contract",))
+        return getattr(builder, str(on_integers))(*operands)
 
     type_callable(symbol)(lambda _: infer)
     for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
         lower_builtin(symbol, *kinds)(emit)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+_define(operator.add, "fadd", "add")
+_define(operator.sub, "fsub", "sub")
+_define(operator.mul, "fmul", "mul")
+_define(operator.truediv, "fdiv", None)
+_define(operator.xor, None, "xor")
+_define(operator.and_, None, "and_")
+_define(operator.or_, None, "or_")
+_define(operator.rshift, None, "lshr")
