@@ -24,7 +24,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def client(server):
-    """An `httpx.Client` with `submit`, `wait`, `finish` and `rows`. Studies that a test leaves running are cancelled."""
+    """An `httpx.Client` with `submit`, `wait`, `finish` and `rows`. What a test leaves running is cancelled."""
     yield server.client
     for record in server.client.get("/studies").json():
         if record["status"] in ("queued", "running"):

@@ -3,10 +3,11 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
@@ -47,6 +48,11 @@ def until(condition, seconds=120, interval=0.05):
         assert time.monotonic() < deadline, f"waited {seconds} s in vain"
         time.sleep(interval)
     return value
+
+
+def free_ports(count):
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def descendants(pid, containing=""):

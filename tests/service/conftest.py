@@ -2,16 +2,15 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import sys
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import pytest
-from harness import until
+from harness import free_ports, until
 from pyarrow import fs
 
 KEY, SECRET = "tester", "not-a-real-secret"
@@ -26,11 +25,10 @@ def s3_endpoint(tmp_path_factory):
     identity = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     names = [f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")]
-    with ExitStack() as held:
-        ports = {name: held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in names}
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
     options = ports | {"dir": folder, "ip": "127.0.0.1", "ip.bind": "127.0.0.1", "s3.config": folder / "s3.json"}
     options |= {"master.telemetry": "false", "s3.port.iceberg": 0, "master.volumeSizeLimitMB": 256, "volume.max": 20}
-    options |= {"master.raftHashicorp": "true", "master.electionTimeout": "500ms", "master.heartbeatInterval": "100ms"}
+    options |= {"master.peers": "none"}  # Spares an election.
     command = [weed, "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
     endpoint = f"127.0.0.1:{ports['s3.port']}"
     with pytest.MonkeyPatch.context() as patch, (folder / "log").open("w") as log:
@@ -50,6 +48,9 @@ def s3_endpoint(tmp_path_factory):
         finally:
             process.kill()
             process.wait()
+            for port in ports.values():
+                for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                    leftover.unlink()
 
 
 @pytest.fixture

@@ -2,7 +2,9 @@
 
 import math
 import time
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -39,7 +41,8 @@ class Cluster:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
         taken = sum(node.get("CPU", 0) for node in nodes) - ray.available_resources().get("CPU", 0)
         exclusive = not self._settings.ray_address or taken <= workers
-        capacity = Capacity(sum(map(self._fit, nodes)), exclusive and not self._settings.workers)
+        room, most = sum(map(self._fit, nodes)), self._settings.workers
+        capacity = Capacity(min(room, most or room), exclusive and (not most or most >= room))
         if capacity.workers:
             self._deadline = math.inf  # From now on, a cluster without room is busy or has lost a node.
         else:
@@ -143,9 +146,13 @@ class Forwarding(tune.Callback):
 
 
 def _cause(trial: Trial) -> str:
-    """Ray's account of a death runs to a page, and its last line holds the cause."""
-    lines = ((trial.get_error() and str(trial.get_error())) or "").strip().splitlines()
-    return "its worker died" + (f": {lines[-1][:400]}" if lines else "")
+    """Ray's account of a death runs to a page. Its last line holds the cause, unless memory ran out."""
+    account = ""
+    with suppress(OSError, TypeError):
+        account = Path(trial.error_file).read_text(errors="replace").strip()
+    if "OutOfMemoryError" in account:
+        return "its worker was killed because the node ran out of memory"
+    return "its worker died" + (f": {account.splitlines()[-1][:400]}" if account else "")
 
 
 def run(link: Link) -> None:
