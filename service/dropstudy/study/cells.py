@@ -1,8 +1,9 @@
 """Resolves the cells of one grid."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 from dropstudy.study.grid import Grid, size
 from dropstudy.study.limits import MAX_TRIAL_BYTES
@@ -23,18 +24,30 @@ class Cells:
     """Cells share most of their sections, so each distinct section is built and checked only once."""
 
     def __init__(self, shared: Settings, grid: Grid, default_scheme: str) -> None:
-        self.grid, self.default_scheme = grid, default_scheme
-        self.shared = {name: {p: value for p, value in shared.items() if p.section == name} for name in SECTIONS}
-        self.axes = {
-            name: [number for number, axis in enumerate(grid) if any(path.section == name for path in axis.paths)]
-            for name in SECTIONS
-        }
-        self.varying = [name for name in SECTIONS if self.axes[name]]
-        fixed = {name: self._build(name, ()) for name in SECTIONS if not self.axes[name]}
-        self.fixed = {name: built.value for name, built in fixed.items()}
-        self.always_ignored = [error for built in fixed.values() for error in built.ignored]
-        self.built: dict[tuple[Any, ...], Built] = {}
+        self.shared: dict[str, Settings] = {name: {} for name in SECTIONS}
+        for path, value in ({SCHEME_NAME: default_scheme} | shared).items():
+            self.shared[path.section][path] = value
+        self.unvaried: dict[str, Built] = {}
         self.sized: set[tuple[Any, ...]] = set()
+        self._lay_out(grid)
+
+    def of(self, grid: Grid) -> Self:
+        """The cells of another grid of the same study."""
+        other = copy(self)
+        other._lay_out(grid)
+        return other
+
+    def _lay_out(self, grid: Grid) -> None:
+        self.grid = grid
+        self.axes: dict[str, list[int]] = {}
+        for number, axis in enumerate(grid):
+            for name in dict.fromkeys(path.section for path in axis.paths):
+                self.axes.setdefault(name, []).append(number)
+        fixed = [name for name in SECTIONS if name not in self.axes]
+        self.unvaried |= {name: build(name, self.shared[name], {}) for name in fixed if name not in self.unvaried}
+        self.fixed = {name: self.unvaried[name].value for name in fixed}
+        self.always_ignored = [error for name in fixed for error in self.unvaried[name].ignored]
+        self.built: dict[tuple[Any, ...], Built] = {}
 
     def __iter__(self) -> Iterator[Resolved]:
         """Every cell, with the last axis varying fastest."""
@@ -50,14 +63,13 @@ class Cells:
 
     def resolve(self, place: Place) -> Resolved:
         given, ignored = self.fixed.copy(), self.always_ignored.copy()
-        for name in self.varying:
-            key = (name, *[place[number] for number in self.axes[name]])
+        for name, numbers in self.axes.items():
+            key = (name, *[place[number] for number in numbers])
             built = self.built.get(key) or self.built.setdefault(key, self._build(name, place))
             given[name] = built.value
             ignored += built.ignored
         spec, unused = resolve(given)
-        # The sections stay in `built`, so their ids last.
-        if (key := (id(given["dataset"]), id(given["architecture"]), spec.training.batch_size)) not in self.sized:
+        if (key := (spec.dataset, spec.architecture, spec.training.batch_size)) not in self.sized:
             check_size(spec)
             self.sized.add(key)
         return Resolved(spec, ignored + unused)
@@ -65,8 +77,7 @@ class Cells:
     def _build(self, section: str, place: Place) -> Built:
         points = (self.grid[number].points[place[number]] for number in self.axes[section])
         own = {path: value for point in points for path, value in point.items() if path.section == section}
-        shared = self.shared[section]
-        return build(section, {SCHEME_NAME: self.default_scheme} | shared if section == "scheme" else shared, own)
+        return build(section, self.shared[section], own)
 
 
 def check_size(spec: TrialSpec) -> None:
