@@ -96,7 +96,7 @@ def _descend(loss: _Loss, start: Tensor, steps: int) -> tuple[Tensor, Tensor, Te
     size, moved = torch.ones_like(first), torch.ones_like(first, dtype=torch.bool)
     gradient, direction = torch.zeros_like(inputs), torch.zeros_like(products)
     for _ in range(steps):
-        if moved.any():
+        if moved.device.type != "cpu" or moved.any():  # On a GPU, asking would stall every step.
             fresh = loss.gradient(moved.to(size.dtype))
             stayed = (~moved).to(size.dtype)
             direction = first_layer.product(fresh, bias=False).addcmul_(direction, stayed)

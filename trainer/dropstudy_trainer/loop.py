@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dropstudy_trainer.check import check_kernels
 from dropstudy_trainer.data.dataset import Dataset
 from dropstudy_trainer.export import sequential_weights
-from dropstudy_trainer.kernels import kernels_for
+from dropstudy_trainer.kernels import is_out_of_memory, kernels_for
 from dropstudy_trainer.kernels.cpu.threads import cpu_threads
 from dropstudy_trainer.measures import measure
 from dropstudy_trainer.network import Network, State
@@ -55,7 +55,7 @@ class Run:
         self.specs, self.threads, self.active = list(specs), threads, list(range(len(specs)))
         self._device, self._saved = torch.device(device), State()
         with self._computing():
-            check_kernels(specs[0], self._device)
+            check_kernels(max(specs, key=lambda spec: spec.training.max_norm is not None), self._device)
             data, kernels = Resident(dataset, self._device), kernels_for(self._device)
             if checkpoints is None:
                 self._stack = Stack.start(self.specs, data, kernels)
@@ -149,7 +149,9 @@ class Run:
         try:
             with cpu_threads(self.threads), torch.inference_mode():
                 yield
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise MemoryError(f"A stack of {len(self.active)} does not fit on {self._device}: {error}") from None
 
 

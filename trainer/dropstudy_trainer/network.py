@@ -56,6 +56,7 @@ class Network:
 
     def state(self, *, moments: bool = False) -> State:
         """A copy of the parameters."""
+        parameters: dict[str, tuple[Callable[[Tensor], Tensor], Tensor, list[Tensor]]]
         parameters = {f"linear.{n}": (each.unpack, each.weights, each.moments) for n, each in enumerate(self.layers)}
         parameters |= {f"norm.{n}": (Tensor.clone, each.affine, each.moments) for n, each in self.norms.items()}
         state = {f"statistics.{n}": each.statistics.clone() for n, each in self.norms.items()}
@@ -125,9 +126,9 @@ class Network:
     def _perturb(self, noise: Noise, site: Site, tape: Tape) -> Tensor:
         values = site.values
         if noise.drop is not None:
-            drop = partial(self.kernels.drop, rate=_rates(noise.drop, site, per_example=True), stream=site.stream())
-            values = drop(values)
-            tape.append(drop)
+            rate, stream = _rates(noise.drop, site, per_example=True), site.stream()
+            values = self.kernels.drop(values, rate, stream)
+            tape.append(lambda gradient: self.kernels.drop(gradient, rate, stream))
         if noise.gain is not None:
             values = values * noise.gain
             tape.append(partial(Tensor.mul_, other=noise.gain))

@@ -50,7 +50,7 @@ class Stack:
         self._schedules = Schedules([spec.training for spec in specs])
         self._train_from(self._on_device(within("now", state)))
         self._loss_sum = state["loss_sum"].to(data.device)
-        self._order: Tensor | None = None
+        self._order: Tensor | None = self._shuffled(self.timeline.at(position))
         frozen = self._on_device(within("frozen", state))
         self._frozen = Network(specs, frozen, kernels) if frozen else None
 
@@ -102,9 +102,7 @@ class Stack:
         """Examples, and for each step the rows of them that each trial trains on."""
         examples, size = self.data.refit if place.refit else self.data.train, self._training.batch_size
         if self._order is None:
-            order = np.empty((len(self.specs), place.epoch_rows), np.int64)
-            fill_permutations(child_keys(self._keys, Purpose.ORDER, place.epoch), order)
-            self._order = torch.from_numpy(order).to(self.data.device)
+            self._order = self._shuffled(place)
         rows = self._order[:, place.rows]
         if not self.network.scheme.replaces_data(place.epoch):
             return examples, rows.split(size, dim=1)
@@ -116,6 +114,11 @@ class Stack:
         copies, labels = inputs.shape[2], examples.labels[rows]
         rows = torch.arange(labels.numel() * copies, device=rows.device).view(len(rows), -1)
         return Examples(inputs.flatten(0, 2), labels.repeat_interleave(copies)), rows.split(size * copies, dim=1)
+
+    def _shuffled(self, place: Place) -> Tensor:
+        order = np.empty((len(self.specs), place.epoch_rows), np.int64)
+        fill_permutations(child_keys(self._keys, Purpose.ORDER, place.epoch), order)
+        return torch.from_numpy(order).to(self.data.device)
 
     def _close_epoch(self, place: Place) -> list[int]:
         loss = (self._loss_sum / place.epoch_rows).float().double().cpu()

@@ -130,5 +130,7 @@ def rounded(values: Tensor, precision: Precision) -> Tensor:
     if precision == "bfloat16":
         return values.bfloat16().to(values.dtype)
     if precision == "tf32":
-        return ((values.float().view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32).to(values.dtype)
+        nearest = ((values.float().view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32).to(values.dtype)
+        # A GPU's NaN has every bit set, and the carry would turn it into zero.
+        return nearest if values.is_cpu else values.where(values.isnan(), nearest)
     return values

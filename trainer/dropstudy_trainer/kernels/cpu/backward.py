@@ -8,15 +8,18 @@ import numpy as np
 
 from dropstudy_trainer.kernels.cpu.compiling import inlined, kernel, part, sweep
 from dropstudy_trainer.kernels.cpu.dense import ROWS, accumulate, input_gradient
+from dropstudy_trainer.kernels.cpu.memory import item, load, prefetch, put, store
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats, clear, read_columns, scratch, share
 from dropstudy_trainer.kernels.cpu.pattern import Bits, Entries, by_row, find_non_zeros, masked, sparse_pays, trial_mask
-from dropstudy_trainer.kernels.cpu.vector import dot, item, line_of, load, prefetch, put, store, zeros
+from dropstudy_trainer.kernels.cpu.vector import dot, line_of, zeros
 from dropstudy_trainer.optimizers import Rule
 
 AT_NON_ZEROS, EVERYWHERE = 1, 2  # As in `Need`.
 AHEAD = 5 * TILE
 """How far ahead of the update its operands are fetched."""
 BLOCK_ROWS = 2 * ROWS
+CACHED_EXAMPLES = 128
+"""With more, a panel of gradients leaves the first cache level, which slows the sparse path but not the dense one."""
 
 
 class Job(NamedTuple):
@@ -62,14 +65,14 @@ def backward_kernel(rule: Rule) -> Callable[..., None]:
                 _sparse(rule, job, squares, batch, bits, count, passed, mask, need != 0, of_inputs, tiles)
                 continue
             bits, count = find_non_zeros(batch, outputs <= LINE)
-            sparse = sparse_pays(count, batch.size, outputs)
+            sparse = sparse_pays(count * (1 if examples <= CACHED_EXAMPLES else 1.6), batch.size, outputs)
             fused = sparse and need == AT_NON_ZEROS
             if need and not fused:
                 input_gradient(passed, weights[trial], of_inputs, start, min(stop, width))
             if sparse:
                 _sparse(rule, job, squares, batch, bits, count, passed, None, fused, of_inputs, tiles)
             else:
-                _dense(rule, job, squares, batch.reshape(-1), passed, tiles, block)
+                _dense(rule, job, squares, _strips(batch, start, stop), passed, tiles, block)
 
     return kernel(backward)
 
@@ -139,8 +142,24 @@ def _sparse_panel(
         _update(rule, weights, moments, squares, numbers, at + 3 * LINE, line_of(total, 3))
 
 
+@part
+def _strips(inputs: Floats, start: int, stop: int) -> Floats:
+    """Each block of columns made contiguous. In place, its lines would lie a row apart and evict each other."""
+    examples, width = inputs.shape
+    strips = scratch((stop - start + BLOCK_ROWS) * examples + LINE)
+    for first in range(start, min(stop, width), BLOCK_ROWS):
+        for example in range(examples):
+            source, target = example * width + first, (first - start) * examples + example * BLOCK_ROWS
+            if source + LINE <= inputs.size:
+                store(strips, target, load(inputs, source, LINE))
+            else:
+                for column in range(min(BLOCK_ROWS, width - first)):
+                    put(strips, target + column, item(inputs, source + column))
+    return strips
+
+
 @sweep
-def _dense(rule: Rule, job: Job, squares: Any, inputs: Floats, gradient: Floats, tiles: Floats, block: Floats) -> None:
+def _dense(rule: Rule, job: Job, squares: Any, strips: Floats, gradient: Floats, tiles: Floats, block: Floats) -> None:
     (examples, outputs), (weights, moments, origin, numbers, start, stop) = gradient.shape, job
     width = weights.shape[2] - 1
     for panel in range(weights.shape[1]):
@@ -149,7 +168,17 @@ def _dense(rule: Rule, job: Job, squares: Any, inputs: Floats, gradient: Floats,
         for first in range(start, stop, BLOCK_ROWS):
             rows = min(BLOCK_ROWS, stop - first)
             clear(block, rows)
-            accumulate(inputs, first, 1, width, min(rows, width - first), tiles, examples, lanes, block)
+            accumulate(
+                strips,
+                (first - start) * examples,
+                1,
+                BLOCK_ROWS,
+                min(rows, width - first),
+                tiles,
+                examples,
+                lanes,
+                block,
+            )
             if first + rows > width:
                 total = zeros(TILE)
                 for example in range(examples):

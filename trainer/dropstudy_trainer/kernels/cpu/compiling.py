@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 from dropstudy_trainer import optimizers, streams
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast-math: sums keep their written order, and NaN keeps its meaning.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_config: Any = numba.config
 
 
 def _cache_folder() -> str:
@@ -21,7 +22,7 @@ def _cache_folder() -> str:
     here = Path(__file__).parent
     sources = [*sorted(here.glob("*.py")), Path(optimizers.__file__), Path(streams.__file__)]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
-    return str(Path(numba.config.CACHE_DIR or here / "__pycache__") / digest)
+    return str(Path(_config.CACHE_DIR or here / "__pycache__") / digest)
 
 
 _CACHE_FOLDER = _cache_folder()
@@ -29,26 +30,31 @@ _CACHE_FOLDER = _cache_folder()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the result on disk."""
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    previous, _config.CACHE_DIR = _config.CACHE_DIR, _CACHE_FOLDER
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     finally:
-        numba.config.CACHE_DIR = previous
+        _config.CACHE_DIR = previous
 
 
 def part(function: Function) -> Function:
     """Let kernels call a function."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return register_jitable(**_OPTIONS)(function)
 
 
 def sweep(function: Function) -> Function:
     """As `part`, for one that allocates nothing. It counts no references, which would spill its registers."""
-    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """As `sweep`, for one that is called from inner loops."""
-    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+    return register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+
+
+def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Let kernels call LLVM code. The definition is given types, and returns a signature and what emits the code."""
+    return intrinsic(prefer_literal=True)(definition)
 
 
 for _shared in (streams.mix, streams.derive, streams.to_uniform, optimizers.sgd, optimizers.adam, optimizers.overwrite):

@@ -1,8 +1,8 @@
 """Products of dense inputs with panels. Sums run in the same order as in the sparse kernels."""
 
 from dropstudy_trainer.kernels.cpu.compiling import part, sweep
+from dropstudy_trainer.kernels.cpu.memory import item, load, prefetch, put, store, transpose
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats, clear, scratch, write_columns
-from dropstudy_trainer.kernels.cpu.vector import item, load, prefetch, put, store, transpose
 
 ROWS = 6
 """Six rows of 16 sums fill twelve of AVX2's sixteen registers."""
@@ -53,7 +53,7 @@ def accumulate(
 
 @part
 def input_gradient(gradient: Floats, weights: Floats, result: Floats, start: int, stop: int) -> None:
-    """Fill columns `start`, a multiple of 64, up to `stop` of `result` with the gradient times the weights' transpose."""
+    """Fill columns `start`, a multiple of 64, to `stop` of `result` with the gradient times the transposed weights."""
     examples, outputs = gradient.shape
     transposed, sums = scratch((outputs + 8) * TILE), scratch(examples * TILE)
     for first in range(start, stop, TILE):

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropstudy_trainer.kernels.cpu.compiling import kernel
+from dropstudy_trainer.kernels.cpu.memory import item, load, put, store
 from dropstudy_trainer.kernels.cpu.panels import LINE, Floats
-from dropstudy_trainer.kernels.cpu.vector import item, keep, lane_numbers, load, put, store, to_floats
+from dropstudy_trainer.kernels.cpu.vector import keep, lane_numbers, to_floats
 from dropstudy_trainer.streams import UNIFORM_STEP, Keys, derive, mix, to_uniform
 
 

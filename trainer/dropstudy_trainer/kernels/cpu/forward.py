@@ -6,6 +6,7 @@ import numpy as np
 
 from dropstudy_trainer.kernels.cpu.compiling import kernel, part, sweep
 from dropstudy_trainer.kernels.cpu.dense import accumulate
+from dropstudy_trainer.kernels.cpu.memory import item, load, prefetch, store
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats, scratch, share, write_columns
 from dropstudy_trainer.kernels.cpu.pattern import (
     BLOCK_WORDS,
@@ -19,7 +20,7 @@ from dropstudy_trainer.kernels.cpu.pattern import (
     sparse_pays,
     trial_mask,
 )
-from dropstudy_trainer.kernels.cpu.vector import item, load, prefetch, store, zeros
+from dropstudy_trainer.kernels.cpu.vector import zeros
 
 
 @kernel
@@ -29,16 +30,16 @@ def product(
     """Threads share out the panels. Each trial takes the sparse or the dense path by its own inputs."""
     trials, examples, width = outputs.shape
     start, stop = share(weights.shape[1], thread, threads)
-    sums = scratch(examples * TILE)
+    sums, zeros_too = scratch(examples * TILE), np.bool_(False)  # A literal would compile another copy.
     for trial in range(trials):
         batch, layer = inputs[trial % len(inputs)], weights[trial]
         if masks is not None and masks[2][trial] > 0:
-            bits, count = find_non_zeros(batch, np.bool_(False))
+            bits, count = find_non_zeros(batch, zeros_too)
             mask = trial_mask(masks, trial, batch.shape[1], len(layer))
             _sparse(batch, bits, count, layer, mask, bias, outputs[trial], sums, start, stop)
             continue
         if width > LINE:
-            bits, count = find_non_zeros(batch, np.bool_(False))
+            bits, count = find_non_zeros(batch, zeros_too)
             if sparse_pays(count, batch.size, width):
                 _sparse(batch, bits, count, layer, None, bias, outputs[trial], sums, start, stop)
                 continue

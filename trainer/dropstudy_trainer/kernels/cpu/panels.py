@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropstudy_trainer.kernels.cpu.compiling import inlined, kernel, part, sweep
-from dropstudy_trainer.kernels.cpu.vector import item, load, put, store, zeros
+from dropstudy_trainer.kernels.cpu.memory import item, load, put, store
+from dropstudy_trainer.kernels.cpu.vector import zeros
 
 Floats = NDArray[np.float32]
 

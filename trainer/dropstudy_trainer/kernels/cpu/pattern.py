@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropstudy_trainer.kernels.cpu.compiling import inlined, part
+from dropstudy_trainer.kernels.cpu.memory import item, load, put
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats
-from dropstudy_trainer.kernels.cpu.vector import count_bits, item, keep, load, lowest_bit, non_zero_bits, put
+from dropstudy_trainer.kernels.cpu.vector import count_bits, keep, lowest_bit, non_zero_bits
 from dropstudy_trainer.streams import derive, mix
 
 Bits = NDArray[np.int64]
@@ -68,7 +69,7 @@ def masked(tile: Any, mask: Mask, panel: int, draw: int, threshold: int) -> Any:
 
 
 @part
-def find_non_zeros(inputs: Floats, zeros_too: bool) -> tuple[Bits, int]:
+def find_non_zeros(inputs: Floats, zeros_too: bool | np.bool_) -> tuple[Bits, int]:
     examples, width = inputs.shape
     bits, count = np.empty((-(-width // WORD), examples), np.int64), 0
     for example in range(examples):
@@ -87,7 +88,7 @@ def find_non_zeros(inputs: Floats, zeros_too: bool) -> tuple[Bits, int]:
 
 
 @inlined
-def sparse_pays(count: int, size: int, outputs: int) -> bool:
+def sparse_pays(count: float, size: int, outputs: int) -> bool:
     """Chosen from the counts alone, never from a clock, so that runs repeat."""
     return count * (SPARSE_CYCLES * -(-outputs // TILE) + LISTING_CYCLES) < size * DENSE_CYCLES * -(-outputs // LINE)
 

@@ -1,7 +1,6 @@
 """Vector types for Numba, so that a kernel's running sums stay in registers.
 
-LLVM splits a vector into whatever registers the processor has. Offsets count elements from the start of a
-C-contiguous array, whatever its shape, and are not checked.
+LLVM splits a vector into whatever registers the processor has.
 """
 
 import operator
@@ -10,7 +9,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, overload_method, register_model, type_callable
+from numba.extending import lower_builtin, models, overload_method, register_model, type_callable
+
+from dropstudy_trainer.kernels.cpu.compiling import instruction
 
 FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 
@@ -29,11 +30,6 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(FLOAT if vector.lane == types.float32 else INT32, vector.width))
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, to: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset], inbounds=True), to.as_pointer())
-
-
 def _lanes(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes)))
 
@@ -43,114 +39,25 @@ def _splat(builder: Any, scalar: Any, width: int) -> Any:
     return _lanes(builder, first, [0] * width)
 
 
-def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+def call_llvm(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(returns, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-@intrinsic(prefer_literal=True)
+@instruction
 def zeros(_: Any, width: Any) -> Any:
     vector = Vector(width.literal_value)
     return vector(width), lambda context, *_: ir.Constant(context.get_value_type(vector), None)
 
 
-@intrinsic(prefer_literal=True)
-def load(_: Any, array: Any, offset: Any, width: Any) -> Any:
-    """A vector from an array, or a tuple of vectors from a tuple of arrays."""
-    vector = Vector(width.literal_value, array.dtype if isinstance(array, types.Array) else types.float32)
-    result = types.Tuple([vector] * len(array)) if isinstance(array, types.BaseTuple) else vector
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        def one(kind: Any, source: Any) -> Any:
-            pointer = _pointer(context, builder, kind, source, arguments[1], context.get_value_type(vector))
-            return builder.load(pointer, align=4)
-
-        if result is vector:
-            return one(array, arguments[0])
-        return context.make_tuple(builder, result, list(map(one, array, cgutils.unpack_tuple(builder, arguments[0]))))
-
-    return result(array, types.intp, width), emit
-
-
-@intrinsic
-def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    """The reverse of `load`."""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        targets = [(array, arguments[0], arguments[2])]
-        if isinstance(array, types.BaseTuple):
-            targets = list(zip(array, *(cgutils.unpack_tuple(builder, each) for each in arguments[::2]), strict=True))
-        for kind, target, value in targets:
-            builder.store(value, _pointer(context, builder, kind, target, arguments[1], value.type), align=4)
-
-    return types.void(array, types.intp, vector), emit
-
-
-@intrinsic
-def item(_: Any, array: Any, offset: Any) -> Any:
-    """One element, without the test for a negative index."""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *arguments, context.get_value_type(array.dtype)))
-
-    return array.dtype(array, types.intp), emit
-
-
-@intrinsic
-def put(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """The reverse of `item`."""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _pointer(context, builder, array, *arguments[:2], arguments[2].type))
-
-    return types.void(array, types.intp, array.dtype), emit
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Ask for the cache line at an offset, which may lie past the end, in an array or in each of a tuple."""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        sources = [(array, arguments[0])]
-        if isinstance(array, types.BaseTuple):
-            sources = list(zip(array, cgutils.unpack_tuple(builder, arguments[0]), strict=True))
-        for kind, source in sources:
-            pointer = _pointer(context, builder, kind, source, arguments[1], ir.IntType(8))
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT32(0), INT32(2), INT32(1))
-
-    return types.void(array, types.intp), emit
-
-
-@intrinsic(prefer_literal=True)
+@instruction
 def line_of(_: Any, vector: Any, number: Any) -> Any:
     """The n-th 16 lanes."""
     lanes = range(16 * number.literal_value, 16 * number.literal_value + 16)
     return Vector(16)(vector, number), lambda _c, builder, _s, arguments: _lanes(builder, arguments[0], lanes)
 
 
-@intrinsic
-def transpose(_: Any, source: Any, source_offset: Any, target: Any, target_offset: Any) -> Any:
-    """Copy an 8 × 8 block, transposed, between arrays whose rows are 64 apart."""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        def row(kind: Any, array: Any, offset: Any, n: int) -> Any:
-            return _pointer(context, builder, kind, array, builder.add(offset, INT64(64 * n)), ir.VectorType(FLOAT, 8))
-
-        rows = [builder.load(row(source, *arguments[:2], n), align=4) for n in range(8)]
-        for span in (1, 2, 4):  # Swap the off-diagonal quarters of ever larger squares.
-            for top in (n for n in range(8) if not n & span):
-                upper = [8 + lane - span if lane & span else lane for lane in range(8)]
-                rows[top], rows[top + span] = (
-                    builder.shuffle_vector(rows[top], rows[top + span], ir.Constant(ir.VectorType(INT32, 8), lanes))
-                    for lanes in (upper, [lane + span for lane in upper])
-                )
-        for n, values in enumerate(rows):
-            builder.store(values, row(target, *arguments[2:], n), align=4)
-
-    return types.void(source, types.intp, target, types.intp), emit
-
-
-@intrinsic
+@instruction
 def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         products = [
@@ -167,19 +74,19 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     return types.float32(left, right), emit
 
 
-@intrinsic(prefer_literal=True)
+@instruction
 def lane_numbers(_: Any, width: Any) -> Any:
     vector = Vector(width.literal_value, types.int32)
     return vector(width), lambda context, *_: ir.Constant(context.get_value_type(vector), list(range(vector.width)))
 
 
-@intrinsic
+@instruction
 def to_floats(_: Any, vector: Any) -> Any:
     floats = Vector(vector.width)
     return floats(vector), lambda context, builder, _, given: builder.sitofp(given[0], context.get_value_type(floats))
 
 
-@intrinsic
+@instruction
 def keep(_: Any, vector: Any, draws: Any, threshold: Any) -> Any:
     """Zero each lane whose draw, an int32, is below `threshold`."""
 
@@ -190,7 +97,7 @@ def keep(_: Any, vector: Any, draws: Any, threshold: Any) -> Any:
     return vector(vector, draws, types.int32), emit
 
 
-@intrinsic
+@instruction
 def non_zero_bits(_: Any, vector: Any) -> Any:
     """Bit n is set if lane n, of 64, is not zero."""
 
@@ -200,20 +107,20 @@ def non_zero_bits(_: Any, vector: Any) -> Any:
     return types.int64(vector), emit
 
 
-@intrinsic
+@instruction
 def lowest_bit(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda _c, builder, _s, arguments: builder.cttz(arguments[0], cgutils.true_bit)
 
 
-@intrinsic
+@instruction
 def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda _c, builder, _s, arguments: builder.ctpop(arguments[0])
 
 
-@intrinsic
+@instruction
 def _square_root(_: Any, vector: Any) -> Any:
     name = f"llvm.sqrt.v{vector.width}f32"
-    return vector(vector), lambda _c, builder, _s, arguments: _call(builder, name, arguments[0].type, *arguments)
+    return vector(vector), lambda _c, builder, _s, arguments: call_llvm(builder, name, arguments[0].type, *arguments)
 
 
 overload_method(Vector, "sqrt")(lambda vector: lambda vector: _square_root(vector))
