@@ -14,7 +14,7 @@ import httpx
 import psutil
 
 DROPSTUDY = [sys.executable, "-m", "dropstudy"]
-VARYING = ("train_seconds", "finished_at", "stack_size", "host")
+VARYING = ("train_seconds", "finished_at", "stack_size", "threads", "host")
 """The columns that may differ between two trainings of one trial."""
 
 

@@ -1,1 +1,25 @@
 """Find which noise, and how much of it, to train a network with."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dropstudy.client import Client, ServerError, StudyError
+    from dropstudy.local import run
+    from dropstudy.models.file import Model
+    from dropstudy_trainer.fields import SpecError
+
+__all__ = ["Client", "Model", "ServerError", "SpecError", "StudyError", "run"]
+
+# Every command and worker imports this package, so it loads nothing until a name is used.
+_HOMES = {"run": "dropstudy.local", "Model": "dropstudy.models.file", "SpecError": "dropstudy_trainer.fields"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "dropstudy.client")), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -3,8 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import pyarrow as pa
@@ -13,33 +12,18 @@ import pyarrow.compute as pc
 from dropstudy import jobs
 from dropstudy.engine.engine import Engine
 from dropstudy.errors import ConflictError, NotFoundError, StoreError
+from dropstudy.models.shelf import Shelf
 from dropstudy.settings import Settings
 from dropstudy.store import Cell, Role, Store, StudyRecord
+from dropstudy.store.cells import identify
 from dropstudy.study import expand
-from dropstudy_trainer import data
-from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.identity import trial_ids
-from dropstudy_trainer.spec import DatasetSpec, TrialSpec
 
 log = logging.getLogger("dropstudy")
 
 _ADOPT_SECONDS = 10
 _STOP_SECONDS = 5
 """How long to wait for another engine to notice a cancel marker."""
-
-
-def identify(specs: Iterable[TrialSpec], seeds: list[int]) -> list[Cell]:
-    """Name the trials of each spec. May download data. Raises `SpecError`, also if the data is missing."""
-
-    @cache
-    def fingerprint(dataset: DatasetSpec) -> str:
-        try:
-            return data.fingerprint(dataset)
-        except data.DataError as error:
-            raise SpecError("dataset", str(error), dataset.name) from None
-
-    fingerprinted = ((spec, fingerprint(spec.dataset)) for spec in specs)
-    return [Cell(spec, content, seeds, trial_ids(spec, content, seeds)) for spec, content in fingerprinted]
 
 
 class Service:
@@ -54,6 +38,7 @@ class Service:
         self.settings = settings
         self.store = Store(settings.store)
         self.store.files.sweep()
+        self.models = Shelf(self.store)
         self.engine = Engine(self.store, settings, role)
         self._lifecycle = threading.Lock()
         self._closing = threading.Event()
@@ -72,10 +57,17 @@ class Service:
     def submit(self, definition: Mapping[str, Any]) -> StudyRecord:
         """Once this returns, the study is in the store and outlives the process."""
         study = expand(definition)
-        cells = identify(study.cells, study.seeds)
+        if study.searches:
+            from dropstudy.search.steering import first_generation  # A grid need not wait for Optuna to load.
+
+            points, cells = first_generation(study)
+        else:
+            points, cells = [], identify(study.cells, study.seeds)
         key = self.store.studies.create(study.definition, cells)
         record = StudyRecord(id=key, name=study.name, axes=study.axes, owner=self.engine.owner)
         try:
+            if points:
+                self.store.searches.save(key, 0, points)
             return self.engine.admit(record, cells, fresh=True)
         except Exception:
             self.engine.cancel(key)

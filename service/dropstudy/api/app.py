@@ -4,10 +4,10 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from dropstudy.api import access, inputs, problems, status, studies, summary
+from dropstudy.api import access, inputs, models, problems, search, status, studies, summary
 from dropstudy.service import Service
 
-ROUTERS = [studies.router, status.router, summary.router]
+ROUTERS = [search.router, models.router, studies.router, status.router, summary.router]
 """A router with a fixed path under /studies, such as /studies/plan, goes before `studies.router`."""
 
 

@@ -8,6 +8,7 @@ import safetensors.numpy
 import torch
 
 from dropstudy.engine.messages import Ending, Failure, Order, Report, Start
+from dropstudy.models.best import contenders
 from dropstudy_trainer import loop
 
 
@@ -22,6 +23,9 @@ class Bench:
         self._run: loop.Run | None = None
         self._ids: list[str] = []
         self._keep_weights: frozenset[str] = frozenset()
+        self._cell_size = 0
+        self._threaded = [0.0, 0.0]
+        """The stack's progress so far, and the same weighted by the threads that made it."""
         loop.warm_up()
 
     def carry_out(self, order: Order) -> Report:
@@ -55,12 +59,18 @@ class Bench:
             report.position = run.position
         else:
             run.threads = order.threads
+            before = run.progress
             self._advance(run, order, report)
+            made = run.progress - before
+            self._threaded = [self._threaded[0] + made, self._threaded[1] + made * order.threads]
+            for ending in report.ended.values():
+                ending.measures["threads"] = round(self._threaded[1] / self._threaded[0], 2) if made else 1.0
         report.progress, report.epoch = run.progress, run.epoch
 
     def _take_up(self, start: Start, threads: int) -> None:
         self._release()
         self._ids, self._keep_weights = list(start.specs), start.keep_weights
+        self._cell_size, self._threaded = start.cell_size, [0.0, 0.0]
         device = "cpu" if self.gpu_bytes is None else "cuda"
         specs = list(start.specs.values())
         self._run = loop.Run(specs, start.dataset, device=device, threads=threads, checkpoints=start.checkpoints)
@@ -76,9 +86,13 @@ class Bench:
             report.curves = {self._ids[index]: run.curves(index) for index in run.active}
 
     def _note(self, outcomes: list[loop.Outcome], report: Report) -> None:
+        wanted = {outcome.index for outcome in outcomes}
+        if self._cell_size and self._run:
+            rows = {o.index: o.measures if o.status == "finished" else None for o in outcomes}
+            wanted = contenders(rows, self._run.specs, self._cell_size)
         for outcome in outcomes:
             trial = self._ids[outcome.index]
-            keep = trial in self._keep_weights and outcome.weights
+            keep = trial in self._keep_weights and outcome.index in wanted
             weights = safetensors.numpy.save(outcome.weights) if keep and outcome.weights else None
             report.ended[trial] = Ending(outcome.status, outcome.measures, weights)
 

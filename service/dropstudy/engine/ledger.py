@@ -1,12 +1,18 @@
 """The counts and the time left of a study that an engine is running."""
 
-import time
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import groupby
 
+from dropstudy.cost.forecast import Group
 from dropstudy.engine.queue import Line, Trial
 from dropstudy.store import Counts, Status, StudyRecord
+from dropstudy_trainer import sizing
+
+_FIRST_ESTIMATE_SECONDS = 0.4
+"""A study that ends sooner is spared the fit of the cost model."""
 
 
 @dataclass(eq=False)
@@ -22,8 +28,6 @@ class Ledger:
     first_error: str | None = None
     fault: str | None = None
     """Why the whole study must fail."""
-    _first_seen: tuple[float, float] | None = None
-    """The time and the work left when training was first seen to advance."""
 
     def update(self, running: Iterable[Trial], message: str | None = None) -> StudyRecord:
         ours = [trial for trial in running if trial.id in self.line.pending]
@@ -44,7 +48,7 @@ class Ledger:
             "status": "running" if started else "queued",
             "trials": counts,
             "progress": max(self.record.progress, round(1 - left / ((self.work + unasked) or 1), 4)),
-            "seconds_left": self._seconds_left(left) if self.line.used else None,
+            "seconds_left": self._seconds_left(ours),
             "message": message,
         }
         self.record = self.record.model_copy(update=update)
@@ -60,7 +64,19 @@ class Ledger:
         message = f"{self.failed} of {len(self.ids)} trials failed: {self.first_error}" if self.failed else None
         return self.close("failed" if self.failed else "finished", message).model_copy(update={"progress": 1.0})
 
-    def _seconds_left(self, left: float) -> float | None:
-        now = time.monotonic()
-        self._first_seen = since, before = self._first_seen or (now, left)
-        return round(left * (now - since) / (before - left), 1) if left < before else None
+    def _seconds_left(self, running: list[Trial]) -> float | None:
+        if not self.line.pending or self.line.used < _FIRST_ESTIMATE_SECONDS:
+            return None
+        seconds = self.line.policy.seconds_left(lambda: self._groups(running), self.line.used)
+        return None if seconds is None else round(seconds, 1)
+
+    def _groups(self, running: list[Trial]) -> list[Group]:
+        groups = []
+        for (kind, progress), trials in groupby(running, lambda trial: (trial.kind, trial.progress)):
+            specs = [trial.cell for trial in trials]
+            most = sizing.stack_size(kind.spec, kind.shape)
+            groups.append(Group(specs, 1 - progress, math.ceil(len(specs) / most)))
+        for waiting in self.line.groups.values():
+            queued = list(waiting.trials.values())
+            groups.append(Group([trial.cell for trial in queued], 1 - queued[0].progress))
+        return groups

@@ -29,6 +29,8 @@ class Start:
     position: int = 0
     """Of the checkpoints to resume from, or 0 to start afresh."""
     keep_weights: frozenset[str] = frozenset()
+    cell_size: int = 0
+    """If not 0, the seeds of a cell, and weights are not wanted of cells that the stack itself has beaten."""
     dataset: Any = None
     """A Ray object reference, which the driver fills in."""
     checkpoints: list[bytes] | None = None

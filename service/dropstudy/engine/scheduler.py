@@ -1,5 +1,6 @@
 """Which worker trains what next. Does no I/O: reports come in, and orders go out."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -127,12 +128,16 @@ class Scheduler:
         return [Order(name, retire=True) for name in surplus]
 
     def _start(self, worker: Worker, line: Line) -> Start:
-        stack = self.queue.take(line, max(self.capacity.workers, len(self.workers)), worker.info.gpu_bytes)
+        rivals = sum(bool(other.groups) for other in self.queue.lines.values())
+        share = math.ceil(max(self.capacity.workers, len(self.workers)) / rivals)
+        stack = self.queue.take(line, share, worker.info.gpu_bytes)
         worker.stack = {trial.id: trial for trial in stack}
         worker.since = worker.saved_at = self._clock()
         worker.epoch, worker.save_seconds, worker.prune, worker.saved, worker.can_save = 0, 0.0, [], False, True
         keep = frozenset(t.id for t in stack if any(self._keeps_weights(line, t.id) for line in t.studies))
-        return Start({trial.id: trial.spec for trial in stack}, stack[0].kind.fingerprint, stack[0].position, keep)
+        cell_size = 0 if any(len(trial.studies) > 1 for trial in stack) else line.policy.cell_size
+        specs = {trial.id: trial.spec for trial in stack}
+        return Start(specs, stack[0].kind.fingerprint, stack[0].position, keep, cell_size)
 
     def _order(self, worker: Worker, start: Start | None) -> Order:
         order = Order(worker.info.worker, drop=worker.drop, prune=worker.prune, start=start, seconds=SLICE_SECONDS)

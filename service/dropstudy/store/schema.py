@@ -25,6 +25,7 @@ _PROVENANCE = {
     "kernels": pa.string(),
     "device": pa.string(),
     "stack_size": pa.int64(),
+    "threads": pa.float64(),
     "host": pa.string(),
     "data_fingerprint": pa.string(),
     "version": pa.string(),

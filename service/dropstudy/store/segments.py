@@ -1,5 +1,6 @@
 """A folder of immutable Parquet files that several writers add to without locks, mirrored in memory."""
 
+import heapq
 import threading
 import time
 import uuid
@@ -53,6 +54,11 @@ class Segments:
                 wanted[place.segment].append(place.row)
             parts = [(self._tables[name], rows) for name, rows in wanted.items()]
         return schema.concatenate(table if len(rows) == len(table) else table.take(rows) for table, rows in parts)
+
+    def latest(self, count: int) -> pa.Table:
+        """The rows that finished last, in no particular order."""
+        with self._lock:
+            return self.take(heapq.nlargest(count, self._places, key=lambda trial: self._places[trial].finished_at))
 
     def refresh(self) -> None:
         """Catch up with other writers."""

@@ -12,6 +12,7 @@ from dropstudy.errors import StoreError
 from dropstudy.store import schema
 from dropstudy.store.blobs import Checkpoints, Weights
 from dropstudy.store.files import Files
+from dropstudy.store.searches import Searches
 from dropstudy.store.segments import Segments
 from dropstudy.store.studies import Studies
 
@@ -43,6 +44,7 @@ class Store:
         self.trials = Segments(self.files, "trials")
         """Rows that any study may reuse: those that finished or diverged."""
         self.checkpoints = Checkpoints(self.files)
+        self.searches = Searches(self.files)
         self.weights = Weights(self.files)
         self._views: OrderedDict[str, _View] = OrderedDict()
         self._lock = threading.Lock()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import ConfigDict, Field, SkipValidation, create_model, field_validator
 
 from dropstudy.study.limits import MAX_NAME_LENGTH, MAX_TRIALS
+from dropstudy.study.space import SearchOptions
 from dropstudy_trainer.data import SOURCES
 from dropstudy_trainer.fields import Section
 from dropstudy_trainer.schemes import registry
@@ -94,6 +95,8 @@ class StudyDefinition(Section):
     """Further measures of each trained network."""
     grid: SkipValidation[Grid | list[Grid] | None] = None
     """Maps a field's dotted path to its values. Paths joined by a comma move together. A list of grids is a union."""
+    search: SkipValidation[SearchOptions | None] = None
+    """Fields whose values Optuna chooses."""
     seeds: SkipValidation[SeedCount | list[Seed] | None] = 1
     """A count, meaning the seeds from 0 up, or a list of seeds."""
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -13,9 +13,11 @@ from dropstudy.study.axes import varying_columns
 from dropstudy.study.cells import Cells
 from dropstudy.study.definition import SeedCount, StudyDefinition
 from dropstudy.study.grid import Grid, check_overlap, parse_grids, size
-from dropstudy.study.limits import MAX_TRIALS
+from dropstudy.study.limits import MAX_POINTS, MAX_SEARCHES, MAX_TRIALS
 from dropstudy.study.paths import SECTIONS, FieldPath, Settings, settings
 from dropstudy.study.plain import plain
+from dropstudy.study.searches import Search, searches_of
+from dropstudy.study.space import Dimension, SearchOptions, corners, parse_options, parse_space
 from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.spec import Seed, TrialSpec
 
@@ -32,10 +34,12 @@ class Study:
     definition: dict[str, Any]
     """As given."""
     cells: list[TrialSpec]
-    """Distinct and resolved, with seed 0, in the grid's order."""
+    """Distinct and resolved, with seed 0, in the grid's order. For a search, only the corners of its space."""
     seeds: list[int]
     axes: list[str]
     """The result columns that tell the cells apart, in the grid's order."""
+    searches: list[Search] = field(default_factory=list)
+    """If there are any, they choose the cells to train."""
 
 
 def expand(definition: Mapping[str, Any]) -> Study:
@@ -45,22 +49,42 @@ def expand(definition: Mapping[str, Any]) -> Study:
         fields = StudyDefinition.model_validate(given)
     except ValidationError as error:
         raise SpecError.from_validation(error) from None
-    seeds, grids = _seeds(fields.seeds), parse_grids(fields.grid)
+    seeds, grids = parse_seeds(fields.seeds), parse_grids(fields.grid)
     _check_count(sum(map(size, grids)), len(seeds))
     for grid in grids:
         check_overlap(grid)
+    options = None if fields.search is None else parse_options(fields.search)
+    if options:
+        dimensions = parse_space(options.space)
+        grids = _with_corners(grids, options, dimensions, len(seeds))
     shared = dict(pair for section in SECTIONS for pair in settings(FieldPath(section), given.get(section)))
     axes = [axis for grid in grids for axis in grid]
     has_level = _has_level([shared, *(point for axis in axes for point in axis.points)])
-    cells = _cells(shared, grids, "dropout" if has_level else "none")
+    scheme = "dropout" if has_level else "none"
+    cells = _cells(shared, grids, scheme)
     if not has_level and (noisy := next((cell for cell in cells if cell.scheme.name != "none"), None)):
         rule = f"{noisy.scheme.name} needs a level: give noise.input, noise.hidden or noise.layers, here or in the grid"
         raise SpecError("noise", rule, given.get("noise"))
     touched = dict.fromkeys(path for axis in axes for path in axis.touched)
-    return Study(fields.name or "study", given, cells, seeds, varying_columns(cells, touched))
+    searches = searches_of(options, dimensions, shared, grids, scheme) if options else []
+    return Study(fields.name or "study", given, cells, seeds, varying_columns(cells, touched), searches)
 
 
-def _seeds(given: Any) -> list[int]:
+def _with_corners(grids: list[Grid], options: SearchOptions, dimensions: list[Dimension], seeds: int) -> list[Grid]:
+    """With the space's corners as one more axis, a search passes through every check that a grid does."""
+    if (searches := sum(map(size, grids))) > MAX_SEARCHES:
+        raise SpecError("grid", f"may have at most {MAX_SEARCHES} cells beside a search, since each has one", searches)
+    if searches * options.trials > MAX_POINTS:
+        rule = f"times the grid's {searches} cells must be at most {MAX_POINTS:,}"
+        raise SpecError("search.trials", rule, options.trials)
+    for grid in grids:
+        check_overlap([*grid, *(dimension.axis for dimension in dimensions)])
+    _check_count(searches * options.trials, seeds)
+    axis = corners(dimensions)
+    return [[*grid, axis] for grid in grids]
+
+
+def parse_seeds(given: Any) -> list[int]:
     if given is None:
         return [0]
     with suppress(ValidationError):
@@ -90,7 +114,8 @@ def _has_level(everywhere: Iterable[Settings]) -> bool:
 
 def _cells(shared: Settings, grids: list[Grid], default_scheme: str) -> list[TrialSpec]:
     """Refuses a setting that no cell it is given to can use."""
-    parts = [Cells(shared, grid, default_scheme) for grid in grids]
+    first = Cells(shared, grids[0], default_scheme)
+    parts = [first, *map(first.of, grids[1:])]
     for part in parts:
         part.probe()
     cells: dict[TrialSpec, None] = {}

@@ -8,3 +8,9 @@ MAX_DEFINITION_BYTES = 2**20
 MAX_DEPTH = 16
 """Of lists and mappings within each other."""
 MAX_NAME_LENGTH = 200
+MAX_SEARCHES = 100
+"""Cells of a grid that is combined with a search."""
+MAX_POINTS = 2000
+"""Of all the searches of a study together. The sampler's time for a point grows with the points before it."""
+MAX_GENERATION = 256
+MAX_DIMENSIONS = 32

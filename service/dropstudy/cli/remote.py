@@ -1,0 +1,160 @@
+"""The commands that talk to a server: submit, list, watch, cancel, resume and results."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dropstudy.cli.options import Commands, settings_from
+
+if TYPE_CHECKING:
+    from dropstudy.client import Client
+    from dropstudy.progress import Record
+    from dropstudy.store import Store
+
+STUDY_HELP = "a JSON or YAML file, or a ready-made study such as demo"
+
+
+def add_server(parser: argparse.ArgumentParser, default: str = "http://127.0.0.1:8000") -> None:
+    about = f"the server (default: $DROPSTUDY_URL, or else {default}); its token goes in $DROPSTUDY_TOKEN"
+    parser.add_argument("--server", "--url", metavar="URL", help=about)
+
+
+def connect(options: argparse.Namespace) -> Client:
+    from dropstudy.client import Client
+
+    return Client(options.server)
+
+
+def uses_server(options: argparse.Namespace) -> bool:
+    """For a command that can also read a store."""
+    if options.server and options.store:
+        from dropstudy_trainer.fields import SpecError
+
+        raise SpecError("--server", "cannot be given with --store", options.server)
+    return bool(options.server or (os.environ.get("DROPSTUDY_URL", "").strip() and not options.store))
+
+
+def existing_store(options: argparse.Namespace) -> Store | None:
+    """For a command that only reads, since opening a store creates its folder."""
+    from dropstudy.store import Store
+
+    location = settings_from(options).store
+    return Store(location) if "://" in location or Path(location).expanduser().exists() else None
+
+
+def register(commands: Commands) -> None:
+    def add(name: str, about: str, handler: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
+        parser = commands.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
+        if handler not in (submit, list_studies):
+            parser.add_argument("id", metavar="ID", help="the study's id")
+        add_server(parser)
+        parser.set_defaults(handler=handler, command=name)
+        return parser
+
+    parser = add("submit", "start a study on a server, and print its id", submit)
+    parser.add_argument("study", metavar="STUDY", help=STUDY_HELP)
+    parser.add_argument("--watch", action="store_true", help="then follow it to its end")
+    add("list", "list a server's studies, newest first", list_studies).add_argument("--json", action="store_true")
+    add("watch", "follow a server's study to its end", lambda options: watch(connect(options), options.id))
+    add("cancel", "stop a server's study, and keep its rows", change)
+    add("resume", "train what a server's study still lacks", change)
+    parser = add("results", "fetch a study's rows from a server", results)
+    parser.add_argument("--output", type=Path, metavar="FILE", help="a .parquet, .csv or .json (default: print CSV)")
+    parser.add_argument(
+        "--where", action="append", default=[], metavar="COLUMN=VALUE", help="a filter; may be repeated"
+    )
+    parser.add_argument("--columns", metavar="A,B", help="names, or patterns with *")
+    parser.add_argument("--sort", metavar="A,B", help="columns to sort by; --sort=-A reverses")
+
+
+def submit(options: argparse.Namespace) -> int:
+    client = connect(options)
+    record = client.submit(options.study)
+    print(record["id"], flush=True)
+    return watch(client, record["id"]) if options.watch else 0
+
+
+def list_studies(options: argparse.Namespace) -> int:
+    from dropstudy.progress import duration
+
+    records = connect(options).request("GET", "/studies").json()
+    if options.json:
+        print(json.dumps(records))
+        return 0
+    lines = [("ID", "CREATED", "STATUS", "TRIALS", "LEFT", "NAME")]
+    for record in records:
+        created = datetime.fromisoformat(record["created_at"]).astimezone().strftime("%Y-%m-%d %H:%M")
+        left = "" if record["seconds_left"] is None else duration(record["seconds_left"])
+        trials = "{finished}/{total}".format_map(record["trials"])
+        lines.append((record["id"], created, record["status"], trials, left, record["name"]))
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    return 0
+
+
+def watch(client: Client, study: str) -> int:
+    from dropstudy.client import study_path
+
+    try:
+        record = client.wait(study)
+    except KeyboardInterrupt:
+        print(f"The study goes on. To stop it: dropstudy cancel {study}", file=sys.stderr)
+        raise
+    if record["trials"]["finished"]:
+        print(client.request("GET", study_path(study, "summary"), params={"limit": 0}).json()["message"])
+    _report(record)
+    return 0 if record["status"] == "finished" else 1
+
+
+def change(options: argparse.Namespace) -> int:
+    _report(getattr(connect(options), options.command)(options.id))
+    return 0
+
+
+def results(options: argparse.Namespace) -> int:
+    from dropstudy.cli.run import check_output
+    from dropstudy.client import study_path
+    from dropstudy_trainer.fields import SpecError
+
+    if options.output:
+        check_output(options.output)
+    if unpaired := [text for text in options.where if "=" not in text]:
+        raise SpecError("--where", "must be COLUMN=VALUE", unpaired[0])
+    kind = options.output.suffix.lower()[1:] if options.output else "csv"
+    columns = options.columns or (None if kind != "parquet" else "*")
+    query = [tuple(part.strip() for part in text.split("=", 1)) for text in options.where]
+    query += [("format", "csv" if kind == "csv" else "parquet"), ("columns", columns), ("sort", options.sort)]
+    content = connect(options).request("GET", study_path(options.id, "results"), params=query).content
+    if kind == "json":  # The API's JSON comes in pages, which shift while a study runs.
+        import pyarrow as pa
+        import pyarrow.parquet
+
+        from dropstudy.results import to_page
+
+        table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
+        content = to_page(len(table), table)
+    write(content, options.output)
+    return 0
+
+
+def write(content: bytes, path: Path | None) -> None:
+    """To standard output, if there is no path."""
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    else:
+        sys.stdout.buffer.write(content)
+
+
+def _report(record: Record) -> None:
+    counts = "{finished} of {total} trials finished".format_map(record["trials"])
+    print(f"Study {record['id']} ({record['name']!r}) is {record['status']}: {counts}.")
+    if record["message"]:
+        print(f"dropstudy: {record['message']}", file=sys.stderr)

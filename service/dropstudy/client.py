@@ -1,0 +1,232 @@
+"""Talks to a server. It imports little, so that commands answer at once; pandas loads when a table is asked for."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from urllib.parse import quote
+
+import requests
+
+from dropstudy.progress import ACTIVE, Record, follow
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dropstudy.models.file import Model
+
+Definition: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
+"""The fields themselves, a JSON or YAML file, or the name of a ready-made study."""
+Study: TypeAlias = str | Mapping[str, Any]
+"""A study's id, or its record."""
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+PATIENCE_SECONDS = 60
+"""A study that is being watched outlasts a restart of its server that takes this long."""
+
+
+class ServerError(OSError):
+    """The server cannot be reached, or has failed. A request that it refuses raises `SpecError` instead."""
+
+
+class StudyError(RuntimeError):
+    """A study ended without finishing. `record` says why, and `rows` holds what it did train."""
+
+    def __init__(self, record: Record, rows: pd.DataFrame) -> None:
+        reason = f": {record['message']}" if record["message"] else ""
+        super().__init__(f"study {record['id']} is {record['status']}{reason}")
+        self.record, self.rows = record, rows
+
+
+def definition_of(given: Definition) -> dict[str, Any]:
+    """As strict JSON. Raises `SpecError`."""
+    from dropstudy.study.plain import plain
+    from dropstudy.study.reading import read_definition
+
+    return read_definition(os.fspath(given)) if isinstance(given, str | os.PathLike) else plain(given)
+
+
+def concluded(record: Record, rows: pd.DataFrame) -> pd.DataFrame:
+    rows.attrs["study"] = record
+    if record["status"] != "finished":
+        raise StudyError(record, rows)
+    return rows
+
+
+class Client:
+    """`url` and `token` default to $DROPSTUDY_URL (or else http://127.0.0.1:8000) and $DROPSTUDY_TOKEN."""
+
+    def __init__(self, url: str | None = None, token: str | None = None, timeout: float = 600) -> None:
+        url = (url or os.environ.get("DROPSTUDY_URL", "")).strip() or DEFAULT_URL
+        self.url, self._timeout = (url if "://" in url else f"http://{url}").rstrip("/"), timeout
+        self._session = requests.Session()
+        if self.url.startswith(("http://127.", "http://localhost:", "http://[::1]")):
+            self._session.trust_env = False  # A proxy would see the token, and cannot reach this machine anyway.
+        if token := (token or os.environ.get("DROPSTUDY_TOKEN", "")).strip():
+            self._session.auth = lambda request: _authorised(request, token)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._session.close()
+
+    def run(self, definition: Definition, progress: bool | None = None) -> pd.DataFrame:
+        """Submit a study, wait for it, and return its rows. Raises `StudyError` unless it finishes."""
+        record = self.wait(self.submit(definition), progress)
+        return concluded(record, self.results(record))
+
+    def plan(self, definition: Definition) -> dict[str, Any]:
+        return self._json("POST", "/studies/plan", json=definition_of(definition))
+
+    def submit(self, definition: Definition) -> Record:
+        return self._json("POST", "/studies", json=definition_of(definition))
+
+    def study(self, study: Study) -> Record:
+        return self._json("GET", study_path(study))
+
+    def studies(self) -> pd.DataFrame:
+        """Newest first."""
+        import pandas as pd
+
+        return pd.json_normalize(self.request("GET", "/studies").json())
+
+    def watch(self, study: Study) -> Iterator[Record]:
+        """The study's record at intervals, up to and including the one in which it has ended."""
+        record, started = self.study(study), time.monotonic()
+        answered = started
+        while record["status"] in ACTIVE:
+            yield record
+            time.sleep(min(1.0, 0.02 + (time.monotonic() - started) / 20))
+            try:
+                record, answered = self.study(study), time.monotonic()
+            except ServerError:
+                if time.monotonic() - answered > PATIENCE_SECONDS:
+                    raise
+        yield record
+
+    def wait(self, study: Study, progress: bool | None = None) -> Record:
+        """Until the study has ended, however it does. An interrupt leaves it running."""
+        return follow(self.watch(study), progress)
+
+    def cancel(self, study: Study) -> Record:
+        return self._json("POST", study_path(study, "cancel"))
+
+    def resume(self, study: Study) -> Record:
+        return self._json("POST", study_path(study, "resume"))
+
+    def delete(self, study: Study) -> None:
+        self.request("DELETE", study_path(study))
+
+    def results(
+        self,
+        study: Study,
+        where: Mapping[str, Any] | None = None,
+        columns: Sequence[str] = ("*",),
+        sort: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        """A row for each trial so far. `where` maps columns to the value that they must have."""
+        import pandas as pd
+
+        filters = {name: v if isinstance(v, str) else json.dumps(v, default=_item) for name, v in (where or {}).items()}
+        query = filters | {"columns": columns, "sort": sort, "format": "parquet"}
+        return pd.read_parquet(io.BytesIO(self.request("GET", study_path(study, "results"), params=query).content))
+
+    def summary(self, study: Study) -> pd.DataFrame:
+        """A row for each cell. `attrs` holds `best`, `verdict`, `message` and `correlations`."""
+        import pandas as pd
+
+        answer = self._json("GET", study_path(study, "summary"))
+        frame = pd.DataFrame(answer.pop("rows"))
+        frame.attrs = dict(answer.items())
+        return frame
+
+    def search(self, study: Study) -> pd.DataFrame:
+        """A row for each point, with `best` and `pareto` marked. `attrs["importances"]` has each search's."""
+        import pandas as pd
+
+        searches = self._json("GET", study_path(study, "search"))["searches"]
+        frame = pd.DataFrame(
+            [
+                one["cell"] | point.pop("values") | point | {"best": n == one["best"], "pareto": n in one["front"]}
+                for one in searches
+                for n, point in enumerate(one["points"])
+            ]
+        )
+        frame.attrs["importances"] = [one["importances"] for one in searches]
+        return frame
+
+    def model_file(self, study: Study, trial: str = "best") -> Iterator[float | bytes]:
+        """The progress of any retraining, from 0 to 1, and at last the file's content."""
+        while True:
+            response = self.request("GET", study_path(study, "models", trial), params={"wait": 1})
+            if response.status_code != 202:
+                yield response.content
+                return
+            trial = response.json()["trial_id"]  # The best may change while a study runs.
+            yield float(response.json()["progress"])
+
+    def model(self, study: Study, path: str | os.PathLike[str], trial: str = "best") -> Model:
+        """Save a trial's model to `path`, and load it. One whose weights were not kept is trained again first."""
+        from dropstudy.models.file import Model
+
+        Path(path).write_bytes(next(part for part in self.model_file(study, trial) if isinstance(part, bytes)))
+        return Model.load(Path(path))
+
+    def request(self, method: str, path: str, **options: Any) -> requests.Response:
+        """Any call of the HTTP API. Raises `SpecError` if it is refused, and otherwise `ServerError`."""
+        try:
+            response = self._session.request(
+                method, self.url + path, timeout=(5, self._timeout), allow_redirects=False, **options
+            )
+        except requests.RequestException as error:
+            cause: BaseException = error
+            while inner := cause.__cause__ or cause.__context__:
+                cause = inner
+            raise ServerError(f"no answer from {self._name} ({cause}); is `dropstudy serve` running there?") from None
+        if response.status_code >= 300:
+            raise self._refusal(response)
+        return response
+
+    @property
+    def _name(self) -> str:
+        scheme, _, rest = self.url.partition("://")
+        return f"{scheme}://{rest.rpartition('@')[2]}"
+
+    def _json(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        try:
+            return dict(self.request(method, path, **options).json())
+        except requests.JSONDecodeError:
+            raise ServerError(f"{self._name} is not a dropstudy server: its answer is not JSON") from None
+
+    def _refusal(self, response: requests.Response) -> Exception:
+        from dropstudy.errors import ConflictError, NotFoundError
+        from dropstudy_trainer.fields import SpecError
+
+        try:
+            problem = response.json()
+            kind = {404: NotFoundError, 409: ConflictError}.get(response.status_code, SpecError)
+            error = kind(problem["field"], problem["rule"], problem["value"])
+        except (ValueError, LookupError, TypeError):
+            return ServerError(f"{self._name} answered {response.status_code} {response.reason}")
+        return error if response.status_code < 500 else ServerError(str(error))
+
+
+def _authorised(request: requests.PreparedRequest, token: str) -> requests.PreparedRequest:
+    request.headers["Authorization"] = f"Bearer {token}".encode().decode("latin-1")
+    return request
+
+
+def study_path(study: Study, *rest: str) -> str:
+    parts = (study if isinstance(study, str) else study["id"], *rest)
+    # An empty id, or dots, would name another route.
+    return "/studies/" + "/".join(quote(part, safe="") if part.strip("./") else f"'{part[:2]}'" for part in parts)
+
+
+def _item(value: Any) -> Any:
+    return value.tolist()
