@@ -1,10 +1,12 @@
 import pytest
 from reference import trial
 
+from dropstudy_trainer import identity
 from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.identity import trial_ids
 from dropstudy_trainer.loop import train
 from dropstudy_trainer.resolve import resolve
+from dropstudy_trainer.schemes import version
 from dropstudy_trainer.schemes.dropout import Dropout
 
 
@@ -42,6 +44,7 @@ def test_data_seed_numerics_and_further_measures_make_another_trial(monkeypatch)
     ids += [named(trial(inference=[{"name": "monte_carlo", "samples": samples}])) for samples in (5, 6)]
     ids += [named(trial(training={"precision": "tf32"}))]
     monkeypatch.setattr(Dropout, "numerics", 2)
+    monkeypatch.setattr(identity, "version", version.__wrapped__)
     assert len({*ids, named(trial())}) == len(ids) + 1
 
 

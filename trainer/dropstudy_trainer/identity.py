@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from dropstudy_trainer.schemes import version
 from dropstudy_trainer.spec import TrialSpec
 
 NUMERICS = 1
@@ -29,5 +30,5 @@ def trial_ids(spec: TrialSpec, fingerprint: str, seeds: Iterable[int]) -> list[s
         for path, value in spec.columns().items()
         if path != "seed" and value not in (None, []) and value != neutral.get(path)
     }
-    cell = json.dumps([NUMERICS, spec.scheme.numerics, fingerprint, fields], sort_keys=True)
+    cell = json.dumps([NUMERICS, version(type(spec.scheme)), fingerprint, fields], sort_keys=True)
     return [hashlib.sha256(f"{cell}{seed}".encode()).hexdigest()[:24] for seed in seeds]

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, Literal
 
+from dropstudy_trainer import schemes
 from dropstudy_trainer.identity import NUMERICS
-from dropstudy_trainer.schemes import registry
 from dropstudy_trainer.spec import DatasetSpec, TrialSpec
 
 Curves = dict[str, list[float]]
@@ -15,8 +15,8 @@ CRASHED = 70
 
 def build() -> str:
     """What must be equal on the driver and on every worker."""
-    schemes = ".".join(str(scheme.numerics) for _, scheme in sorted(registry().items()))
-    return f"{version('dropstudy')} (numerics {NUMERICS}/{schemes})"
+    versions = ".".join(str(schemes.version(scheme)) for _, scheme in sorted(schemes.registry().items()))
+    return f"{version('dropstudy')} (numerics {NUMERICS}/{versions})"
 
 
 @dataclass

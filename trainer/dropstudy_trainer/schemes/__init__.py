@@ -1,5 +1,8 @@
 """The registry of noise schemes: the built-in ones, and those that other packages install."""
 
+import hashlib
+import inspect
+import sys
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import entry_points
@@ -15,7 +18,7 @@ from dropstudy_trainer.schemes.pgn import PGN
 from dropstudy_trainer.schemes.projection import Projection
 from dropstudy_trainer.schemes.random_dropout import RandomDropout
 
-__all__ = ["DropWeights", "JitterWeights", "Noise", "Scheme", "registry"]
+__all__ = ["DropWeights", "JitterWeights", "Noise", "Scheme", "registry", "version"]
 
 ENTRY_POINT_GROUP = "dropstudy.schemes"
 
@@ -43,4 +46,18 @@ def registry() -> Mapping[str, type[Scheme]]:
         # Stored rows are found by the scheme's name, so two meanings of one name would mix their results.
         if schemes.setdefault(point.name, scheme) is not scheme:
             raise TypeError(f"The entry point {point.name} = {point.value} takes the name of another scheme")
+        version(scheme)  # Read the source now, while it is what was imported.
     return schemes
+
+
+@cache
+def version(scheme: type[Scheme]) -> int | str:
+    """What stands for a scheme's behaviour in a trial's id.
+
+    For another package's scheme it includes the source of its module, so that editing a scheme and running its study
+    again never returns the rows of the earlier text.
+    """
+    if scheme in BUILT_IN.values():
+        return scheme.numerics
+    source = inspect.getsource(sys.modules[scheme.__module__])
+    return f"{scheme.numerics}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"

@@ -21,7 +21,7 @@ class Vector(types.Type):
 
     def __init__(self, width: int, lane: Any = types.float32) -> None:
         self.width, self.lane = width, lane
-        super().__init__(f"{lane}x{width}")
+        super().__init__(f"{lane}x{width}")  # type: ignore[no-untyped-call]
 
 
 @register_model(Vector)
