@@ -26,7 +26,7 @@ def device():
 @pytest.fixture(scope="session")
 def kernels():
     """The CUDA kernels."""
-    pytest.importorskip("triton")
+    pytest.importorskip("triton", None if ON_GPU else "3.7")  # Older interpreters fail on NumPy 2.4.
     from dropstudy_trainer.kernels.cuda.layer import KERNELS
 
     with pytest.MonkeyPatch.context() as patch:

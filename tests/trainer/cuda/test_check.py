@@ -12,7 +12,7 @@ from dropstudy_trainer.check import KernelError, check_kernels
 from dropstudy_trainer.kernels import plain
 from dropstudy_trainer.kernels.interface import rounded
 from dropstudy_trainer.optimizers import OPTIMIZERS
-from dropstudy_trainer.schemes import BUILT_IN
+from dropstudy_trainer.schemes import BUILT_IN, Noise, Scheme
 
 CPU = torch.device("cpu")
 PRECISIONS = ("float32", "tf32", "bfloat16")
@@ -46,6 +46,18 @@ def test_the_triton_kernels_pass(make_spec, kernels, device, use, monkeypatch, s
     monkeypatch.setattr(check, "WIDTHS", (20, 9, 7, 10))  # The interpreter is slow.
     use(kernels)
     assert check_kernels(make_spec(scheme, batch_norm=True, **training), device) is None
+
+
+@pytest.mark.parametrize("side", [1, 28])
+def test_a_plug_in_scheme_may_count_on_the_size_of_an_image(make_spec, device, side):
+    class Rows(Scheme):
+        def on_input(self, site):
+            if site.first:
+                assert site.values.shape[2] == side * side
+                return Noise(gain=site.uniform(side).repeat_interleave(side, dim=2))
+
+    spec = make_spec(batch_norm=True).model_copy(update={"scheme": Rows(name="rows")})
+    assert check_kernels(spec, device, side * side) is None
 
 
 def linear_with(method, change):

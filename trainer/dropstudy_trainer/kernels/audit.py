@@ -68,7 +68,10 @@ class _Audited(Linear):
         squares: Self | None = None,
     ) -> Tensor | None:
         twin, before, values = self._twin(), self._matrices(), _exact(inputs)
-        exact_update, exact_squares = Update(update.rule, _exact(update.numbers)), squares and squares._twin()
+        exact_update, exact_squares = (
+            Update(update.rule, _exact(update.numbers)),
+            None if squares is None else squares._twin(),
+        )
         expected = twin.backward(values, _exact(gradient), exact_update, need, _mask_on_cpu(mask), exact_squares)
         result: Tensor | None = self._checked().backward(inputs, gradient, update, need, mask, squares)
         if expected is not None:
