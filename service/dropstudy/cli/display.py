@@ -68,7 +68,7 @@ def _state(record: StudyRecord) -> str:
     if record.seconds_left is not None:
         parts.append(f"{timedelta(seconds=round(record.seconds_left))} left")
     if record.message or record.status == "queued":
-        parts.append(record.message or "waiting for a worker")
+        parts.append(record.message or "waiting for a worker (a first run also compiles kernels)")
     return ", ".join(parts)
 
 

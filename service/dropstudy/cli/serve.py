@@ -1,6 +1,7 @@
 """`dropstudy serve`."""
 
 import argparse
+import gc
 import logging
 import socket
 from contextlib import suppress
@@ -37,6 +38,8 @@ def serve(options: argparse.Namespace) -> int:
         config = uvicorn.Config(create_app(service), log_config=None, access_log=False, timeout_graceful_shutdown=1)
         host = f"[{options.host}]" if ":" in options.host else options.host
         log.info("serving the store %s at http://%s:%d", service.store.files.name, host, listener.getsockname()[1])
+        gc.freeze()
+        gc.set_threshold(100_000)  # At Python's 700, collections add a quarter to the time to accept a large grid.
         with suppress(KeyboardInterrupt):  # Uvicorn raises the signal again once it has stopped.
             uvicorn.Server(config).run([listener])
     return 0

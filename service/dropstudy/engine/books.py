@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import TypeVar
 
+import pyarrow as pa
+
 from dropstudy.engine.ledger import Ledger
 from dropstudy.engine.policy import policy_for
 from dropstudy.engine.queue import Line, Trial, trials_of
@@ -34,7 +36,7 @@ class Books:
         self.rows_stored: Counter[str] = Counter(finished=0, diverged=0, pruned=0, failed=0)
         self.has_peers = False
         self._store, self._scheduler, self._queue, self._owner = store, scheduler, scheduler.queue, owner
-        self._unsaved: list[schema.Row] = []
+        self._unsaved: list[pa.Table] = []
         """Reusable rows that the store has yet to accept. They outlast a full disk."""
         self._saved: dict[str, StudyRecord] = {}
         self._heartbeat: Heartbeat | None = None
@@ -85,10 +87,11 @@ class Books:
     def save_rows(self, ended: Sequence[Ended]) -> None:
         """A trial counts as done only once its row is stored. Raises `StoreError` only without `ended`."""
         rows = [(end.trial, _row(end)) for end in ended]
-        self._unsaved += [row for _, row in rows if row["status"] in _REUSABLE]
+        if reusable := [row for _, row in rows if row["status"] in _REUSABLE]:
+            self._unsaved.append(schema.to_table(reusable))
         try:
             if self._unsaved:
-                self._store.trials.add(schema.to_table(self._unsaved))
+                self._store.trials.add(schema.concatenate(self._unsaved))
                 self._unsaved = []
             self._save_own([(trial, row) for trial, row in rows if row["status"] not in _REUSABLE])
         except StoreError as error:
@@ -190,7 +193,8 @@ class Books:
                 self._store.checkpoints.remove(self._store.trials.present(self._store.checkpoints.positions()))
             return self.end(ledger, ledger.complete())
         shortage = self._scheduler.capacity.shortage
-        self.records[line.id] = ledger.update(self._running(), shortage and f"waiting for {shortage}")
+        message = shortage and f"waiting for {shortage}"
+        self.records[line.id] = self.ask(line, lambda: ledger.update(self._running(), message), ledger.record)
         return ledger.record
 
     def _running(self) -> list[Trial]:

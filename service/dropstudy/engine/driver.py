@@ -25,6 +25,8 @@ def _start_embedded_ray(scratch: Path) -> None:
     # cost two seconds and 270 MB. Should Ray rename these methods, the helpers start again, still under the guard.
     for helper in ("start_monitor", "start_api_server", "start_log_monitor"):
         setattr(ray._private.node.Node, helper, lambda *_, **__: None)
+    # Likewise, its agent then loads no web server and listens for no jobs.
+    ray._private.utils.get_dashboard_dependency_error = ImportError
     # `ray.init` mostly waits for other processes, so the slowest of Tune's imports runs beside it.
     importing = threading.Thread(target=import_module, args=["pandas"])
     importing.start()

@@ -95,7 +95,8 @@ class Engine:
                 try:
                     self._turn(events)
                 except Exception as error:  # No study may hang on a fault that nobody foresaw.
-                    log.log(logging.ERROR, "%s", error, exc_info=not isinstance(error, ClusterError))
+                    if not isinstance(error, ClusterError) or not self.books.ledgers:  # Else its studies say why.
+                        log.error("%s", error, exc_info=not isinstance(error, ClusterError))
                     self.crew.stop()
                     self.books.fail_all(str(error) or repr(error))
 

@@ -29,7 +29,7 @@ class Ledger:
     fault: str | None = None
     """Why the whole study must fail."""
 
-    def update(self, running: Iterable[Trial], message: str | None = None) -> StudyRecord:
+    def update(self, running: Iterable[Trial], message: str | None = None, estimate: bool = True) -> StudyRecord:
         ours = [trial for trial in running if trial.id in self.line.pending]
         total = max(len(self.ids), self.line.policy.planned)
         done = len(self.ids) - len(self.line.pending)
@@ -48,14 +48,14 @@ class Ledger:
             "status": "running" if started else "queued",
             "trials": counts,
             "progress": max(self.record.progress, round(1 - left / ((self.work + unasked) or 1), 4)),
-            "seconds_left": self._seconds_left(ours),
+            "seconds_left": self._seconds_left(ours) if estimate else None,
             "message": message,
         }
         self.record = self.record.model_copy(update=update)
         return self.record
 
     def close(self, status: Status, message: str | None = None) -> StudyRecord:
-        record = self.update([]).ended(status, message)
+        record = self.update([], estimate=False).ended(status, message)
         return record.model_copy(update={"ended_at": datetime.now(UTC)})
 
     def complete(self) -> StudyRecord:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from types import NoneType
-from typing import Any, Literal, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import pyarrow as pa
 from pydantic import BaseModel
 
+from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.schemes import registry
 from dropstudy_trainer.spec import DEFAULT_SAMPLES, TrialSpec
 
@@ -42,12 +43,15 @@ _USUAL = [
 
 @cache
 def definition_columns() -> dict[str, pa.DataType]:
-    """The columns of `TrialSpec.columns`, under any scheme."""
+    """The columns of `TrialSpec.columns`, under any scheme. Raises `SpecError` if a plug-in's cannot be stored."""
     columns: dict[str, pa.DataType] = {}
     for name, field in TrialSpec.model_fields.items():
         if name == "scheme":
             for scheme in registry().values():
-                columns.update(_section(name, scheme))
+                for column, kind in _section(name, scheme):
+                    if (other := columns.setdefault(column, kind)) != kind:
+                        rule = f"is of type {other} in another scheme, and a column has one type; rename the option"
+                        raise SpecError(column, f"{scheme.__name__}'s option {rule}")
         elif name == "inference":
             columns[name] = pa.list_(pa.string())
             columns |= {f"inference.{mode}.samples": pa.int64() for mode in DEFAULT_SAMPLES}
@@ -97,13 +101,22 @@ def _natural_order(column: str) -> tuple[bool, bool, str, int]:
 
 def _section(name: str, model: type[BaseModel]) -> Iterator[tuple[str, pa.DataType]]:
     for key, field in model.model_fields.items():
-        yield name if key == "name" else f"{name}.{key}", _arrow_type(field.annotation)
+        try:
+            yield name if key == "name" else f"{name}.{key}", _arrow_type(field.annotation)
+        except TypeError:
+            rule = f"{model.__name__}'s option must be one of bool, int, float and str, or a tuple of one of them"
+            raise SpecError(f"{name}.{key}", rule, str(field.annotation)) from None
 
 
 def _arrow_type(annotation: Any) -> pa.DataType:
-    if annotation in _SCALARS:
+    """Raises `TypeError` unless one Arrow type holds every value."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _arrow_type(arguments[0])
+    if origin is None and annotation in _SCALARS:
         return _SCALARS[annotation]
-    inner = next(argument for argument in get_args(annotation) if argument is not NoneType)
-    if get_origin(annotation) is Literal:
-        return _SCALARS[type(inner)]
-    return pa.list_(_arrow_type(inner)) if get_origin(annotation) is tuple else _arrow_type(inner)
+    members = map(type, arguments) if origin is Literal else arguments
+    kinds = {_arrow_type(member) for member in members if member not in (NoneType, ...)}
+    if len(kinds) != 1 or origin not in (Literal, Union, UnionType, tuple):
+        raise TypeError(annotation)
+    return pa.list_(kinds.pop()) if origin is tuple else kinds.pop()

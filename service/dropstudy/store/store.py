@@ -38,6 +38,7 @@ class Store:
     """Safe to use from several threads, and from several processes at once."""
 
     def __init__(self, location: str) -> None:
+        schema.definition_columns()
         self.files = Files(location)
         self._check_format()
         self.studies = Studies(self.files)

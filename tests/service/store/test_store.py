@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 import pytest
 from harness import small, until
+from pydantic import create_model
 
 from dropstudy.errors import NotFoundError, StoreError
 from dropstudy.service import identify
@@ -16,8 +17,9 @@ from dropstudy.store import Owner, Store, StudyRecord, schema
 from dropstudy.store.records import SILENT_SECONDS, Heartbeat
 from dropstudy.store.segments import MERGE_COUNT
 from dropstudy.study import expand
+from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.resolve import resolve
-from dropstudy_trainer.schemes import registry
+from dropstudy_trainer.schemes import Scheme, registry
 
 WRITER = """
 import itertools, sys
@@ -176,3 +178,13 @@ def test_every_scheme_s_columns_have_a_type_that_keeps_their_values(scheme):
     columns = resolve({"dataset": "digits", "architecture": {"hidden": [4]}, "scheme": scheme}).spec.columns()
     assert columns.keys() <= schema.definition_columns().keys()
     assert schema.to_table([columns]).select(list(columns)).to_pylist() == [columns]
+
+
+@pytest.mark.parametrize(
+    ("option", "kind"), [("table", dict[str, int]), ("inner", Scheme), ("either", int | str), ("steps", float)]
+)
+def test_a_plug_in_s_option_that_no_column_can_hold_is_named(monkeypatch, option, kind):
+    plugin = create_model("Plugin", __base__=Scheme, **{option: (kind, ...)})
+    monkeypatch.setattr(schema, "registry", lambda: {**registry(), "plugin": plugin})
+    with pytest.raises(SpecError, match=rf"scheme\.{option}: Plugin's option"):
+        schema.definition_columns.__wrapped__()
