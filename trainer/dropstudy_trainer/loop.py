@@ -55,7 +55,9 @@ class Run:
         self.specs, self.threads, self.active = list(specs), threads, list(range(len(specs)))
         self._device, self._saved = torch.device(device), State()
         with self._computing():
-            check_kernels(max(specs, key=lambda spec: spec.training.max_norm is not None), self._device)
+            check_kernels(
+                max(specs, key=lambda spec: spec.training.max_norm is not None), self._device, dataset.shape.features
+            )
             data, kernels = Resident(dataset, self._device), kernels_for(self._device)
             if checkpoints is None:
                 self._stack = Stack.start(self.specs, data, kernels)
