@@ -74,10 +74,13 @@ def _doubts(contest: Contest) -> Iterator[str]:
     worse, unclear = contest.standing.count("worse"), contest.standing.count("unclear")
     parts = [f"clearly beats {worse:,}"] * bool(worse) + [f"cannot be told from {unclear:,}"] * bool(unclear)
     parts += [f"clearly loses on test error to {better:,}"] * bool(better)
-    yield f"There is no clear winner: of {count(others, 'other cell')}, it {' and '.join(parts)}."
+    if unclear == others:
+        yield f"There is no clear winner: these seeds cannot tell it from {'any' if others > 1 else 'the'} other cell."
+    else:
+        yield f"There is no clear winner: of {count(others, 'other cell')}, it {' and '.join(parts)}."
     if better:
         yield "Validation and test data disagree, and choosing by test error would bias the figures."
     elif (contest.difference.high - contest.difference.low).max() < 1e-9:
         yield "Every seed gave the same differences, so only their signs count as evidence, and that takes more seeds."
     else:
-        yield "To settle it, run the leading cells again with more seeds; stored trials are reused."
+        yield "More seeds and fewer cells both sharpen the test, so run the leading cells again with more seeds."

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from dropstudy.analysis.cells import floats
+from dropstudy.analysis.cells import Indices, floats
 from dropstudy.analysis.sparsity import layers_of
 from dropstudy.analysis.summary import Summary
 from dropstudy.analysis.words import count, percent, value_text
@@ -22,13 +23,18 @@ class Leaders(NamedTuple):
     caption: str
 
 
+def best_first(table: pa.Table) -> Indices:
+    """The rows of a summary's table by rank, and then those that have none yet."""
+    return np.lexsort((floats(table["validation_error.mean"]), floats(table["rank"])))
+
+
 def leaders(summary: Summary, most: int, detail: bool) -> Leaders:
     """Best first. `detail` adds the columns that a terminal has no room for."""
     table, layers = summary.table, layers_of(summary.table)[:_MOST_LAYERS]
-    order = np.lexsort((floats(table["validation_error.mean"]), floats(table["rank"])))[:most]
+    order = best_first(table)[:most]
     rows = table.take(order[np.argsort(summary.cells.data[order], kind="stable")]).to_pylist()
     headings = [*summary.axes, "seeds", "validation error", "test error"]
-    headings += ["test set's s.e.", "minus the best", "p, corrected"] * detail
+    headings += ["test set's s.e.", "minus the best", "corrected p"] * detail
     headings += ["against the best", *(f"sparsity.{layer}" for layer in layers)]
     lines = [
         [*(value_text(row[axis]) for axis in summary.axes), *_figures(row, detail)]

@@ -12,6 +12,9 @@ from dropstudy.analysis.cells import Indices, floats, group, members
 from dropstudy.analysis.estimates import Floats
 from dropstudy.analysis.summary import Summary
 
+_LEAST_CELLS = 3
+"""Any two are perfectly correlated."""
+
 
 @dataclass(frozen=True)
 class Correlation:
@@ -65,7 +68,7 @@ def _by_layer(table: pa.Table, noise: str, others: list[str]) -> Iterator[Correl
     for layer in layers_of(table):
         sparsity = floats(table[f"sparsity.{layer}.mean"])
         usable = np.flatnonzero(np.isfinite(levels) & np.isfinite(sparsity))
-        if len(np.unique(levels[usable])) > 1:
+        if len(usable) >= _LEAST_CELLS and len(np.unique(levels[usable])) > 1:
             sweeps = [usable[own] for own in members(held[usable]) if len(own) > 1]
             rho = _mean_spearman(levels, sparsity, sweeps or [usable])
             yield Correlation(layer, noise, scheme, rho, sum(map(len, sweeps)) or len(usable), len(sweeps))

@@ -15,9 +15,9 @@ from dropstudy.api.problems import respond
 from dropstudy.settings import Settings
 from dropstudy_trainer.fields import SpecError
 
-PUBLIC_PATHS = {"/health", "/docs", "/openapi.json"}
+PUBLIC_PATHS = {"/", "/health", "/docs", "/openapi.json"}
 """These need no token, so they must show nothing of any study."""
-PUBLIC_PREFIXES: tuple[str, ...] = ()
+PUBLIC_PREFIXES: tuple[str, ...] = ("/static/",)
 
 
 def is_loopback(host: str) -> bool:

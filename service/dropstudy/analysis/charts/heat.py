@@ -1,0 +1,85 @@
+"""Validation error over two axes."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations, islice
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from dropstudy.analysis.cells import Indices, floats
+from dropstudy.analysis.charts.figure import HEIGHT, ORANGE, PERCENT, WIDTH, Datum, Figure, thinned, tooltip
+from dropstudy.analysis.charts.points import Points
+from dropstudy.analysis.words import value_text
+
+_MOST_MAPS = 3
+_MOST_VALUES = 30
+_MOST_LABELLED = 11
+_LEAST_FILLED = 0.6
+"""Axes that move together, or take turns, leave most of a map empty."""
+
+
+def figures(points: Points) -> Iterator[Figure]:
+    axes = sorted(points.axes, key=lambda axis: not axis.startswith("noise."))
+    yield from islice(filter(None, (_figure(points, x, y) for x, y in combinations(axes, 2))), _MOST_MAPS)
+
+
+def _figure(points: Points, x: str, y: str) -> Figure | None:
+    best = points.groups([x, y])[1]
+    (across, columns), (up, rows) = points.groups([x]), points.groups([y])
+    if min(len(columns), len(rows)) < 2 or len(best) <= _LEAST_FILLED * len(columns) * len(rows):
+        return None
+    shown_columns, shown_rows = _shown(points, x, columns), _shown(points, y, rows)
+    chosen = best[np.isin(across[best], across[shown_columns]) & np.isin(up[best], up[shown_rows])]
+    data = [
+        {"x": value_text(row[x]), "y": value_text(row[y]), "setting": row["setting"]}
+        | {"error": None if row["diverged"] else row["validation_error.mean"], "test": row["test_error.mean"]}
+        | {"best": row["comparison"] == "best"}
+        for row in points.rows(chosen, "validation_error", "test_error")
+    ]
+    if all(datum["error"] is None for datum in data):
+        return None
+    note = "Means over seeds; darker is better, and the best cell is outlined."
+    note += " Each tile is the best over the other axes." * (len(best) < len(points))
+    note += " Grey: a seed diverged." * any(datum["error"] is None for datum in data)
+    note += f" {len(chosen):,} of {len(best):,} tiles, evenly spaced." * (len(chosen) < len(best))
+    domains = [
+        [value_text(row[axis]) for row in points.rows(shown)] for axis, shown in ((x, shown_columns), (y, shown_rows))
+    ]
+    draw = partial(_draw, x, y, domains, data)
+    return Figure(f"heatmap.{x}.{y}", f"Validation error by {x} and {y}", note, data, draw)
+
+
+def _shown(points: Points, axis: str, examples: Indices) -> list[int]:
+    """A point for each value of the axis that is shown, in the axis's order. The best cell's is among them."""
+    order = floats(points.table[axis]) if points.is_numeric(axis) else points.places
+    ordered = examples[np.argsort(order[examples])].tolist()
+    kept = {*thinned(ordered, _MOST_VALUES), 0}
+    return [point for point in ordered if point in kept]
+
+
+def _draw(x: str, y: str, domains: list[list[str]], data: list[Datum]) -> Any:
+    errors = [datum["error"] for datum in data if datum["error"] is not None]
+    # A few hopeless cells must not use up the colours.
+    low, upper = min(errors), float(np.quantile(errors, 0.75))
+    high = max(min(max(errors), upper + 1.5 * (upper - low)), low + 1e-4)
+    labels = {"labelOverlap": True, "domain": False}
+    slant = -35 if sum(map(len, domains[0])) > 60 and len(domains[0]) <= _MOST_LABELLED else 0
+    tiles = alt.Chart().encode(
+        x=alt.X("x:O", title=x, scale={"domain": domains[0]}, axis=labels | {"labelAngle": slant}),
+        y=alt.Y("y:O", title=y, scale={"domain": domains[1][::-1]}, axis=labels),
+        tooltip=tooltip(error="validation error", test="test error"),
+    )
+    scale = {"domain": [low, high], "clamp": True, "range": ["#123f7a", "#5b9bd5", "#e8f1fa"]}
+    colour = alt.Color("error:Q", title=None, scale=scale, legend={"format": PERCENT, "orient": "right"})
+    layers = [
+        tiles.mark_rect(color="#d4d7dc", stroke="white", strokeWidth=1).transform_filter("!isValid(datum.error)"),
+        tiles.mark_rect(stroke="white", strokeWidth=1).encode(color=colour),
+        tiles.mark_rect(filled=False, stroke=ORANGE, strokeWidth=3).transform_filter("datum.best"),
+    ]
+    if max(map(len, domains)) <= _MOST_LABELLED:
+        ink = alt.condition(f"datum.error < {(low + high) / 2}", alt.value("white"), alt.value("#111827"))
+        text = tiles.mark_text(fontSize=10).encode(text=alt.Text("error:Q", format=".2%"), color=ink)
+        layers.append(text.transform_filter("isValid(datum.error)"))
+    return alt.layer(*layers).properties(width=WIDTH - 50, height=HEIGHT)
