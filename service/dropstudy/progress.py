@@ -1,14 +1,16 @@
 """A study's progress for Python callers: a bar in a notebook or on a terminal."""
 
 import sys
+import time
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 Record = dict[str, Any]
 """A study as the HTTP API shows it."""
 
 ACTIVE = ("queued", "running")
+LOG_SECONDS = 10
 
 
 def follow(records: Iterable[Record], shown: bool | None) -> Record:
@@ -26,6 +28,16 @@ def follow(records: Iterable[Record], shown: bool | None) -> Record:
     return record
 
 
+def logged(records: Iterable[Record]) -> Iterator[Record]:
+    """Passes records on, and writes a line about one now and then to standard error."""
+    due = 0.0
+    for record in records:
+        if record["status"] in ACTIVE and time.monotonic() >= due:
+            due = time.monotonic() + LOG_SECONDS
+            print(f"Study {record['id']}: {record['progress']:.0%}, {state(record)}", file=sys.stderr)
+        yield record
+
+
 def state(record: Mapping[str, Any]) -> str:
     trials = record["trials"]
     parts = [f"{trials['finished']}/{trials['total']} trials finished"]
@@ -33,7 +45,7 @@ def state(record: Mapping[str, Any]) -> str:
     if record["seconds_left"] is not None:
         parts.append(f"{duration(record['seconds_left'])} left")
     if record["status"] in ACTIVE and (record["message"] or record["status"] == "queued"):
-        parts.append(record["message"] or "waiting for a worker")
+        parts.append(record["message"] or "waiting for a worker (a first run also compiles kernels)")
     return ", ".join(parts)
 
 

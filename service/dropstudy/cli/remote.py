@@ -101,9 +101,10 @@ def list_studies(options: argparse.Namespace) -> int:
 
 def watch(client: Client, study: str) -> int:
     from dropstudy.client import study_path
+    from dropstudy.progress import follow, logged
 
     try:
-        record = client.wait(study)
+        record = follow(client.watch(study) if sys.stderr.isatty() else logged(client.watch(study)), shown=None)
     except KeyboardInterrupt:
         print(f"The study goes on. To stop it: dropstudy cancel {study}", file=sys.stderr)
         raise

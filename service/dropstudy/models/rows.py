@@ -1,6 +1,7 @@
 """Reads the raw rows that a model is to classify, from CSV, Parquet or NPY."""
 
 import csv
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")
 
 
 def read_rows(path: Path, features: int, keep: Sequence[str] = ()) -> tuple[NDArray[Any], dict[str, pa.Array]]:
-    """The features, in the file's order, and the columns named in `keep`, which are no features. Raises `SpecError`."""
+    """The features, in order, and the columns named in `keep`, which are no features. Raises `SpecError`."""
     try:
         with path.open("rb") as file:
             start = file.read(6)
@@ -37,6 +38,9 @@ def read_rows(path: Path, features: int, keep: Sequence[str] = ()) -> tuple[NDAr
         if name not in names:
             raise SpecError("rows", f"has no such column; {nearest(name, [*names[:3], *names[3:][-3:]])}", name)
     used = [n for n, name in enumerate(names) if name not in keep and name not in _INDEX_NAMES]
+    numbered = [re.fullmatch(r"(\D*)(\d{1,9})", names[n]) for n in used]
+    if all(numbered) and len({match[1] for match in numbered if match}) == 1:  # Tools sort pixel10 before pixel2.
+        used.sort(key=lambda n: int(re.sub(r"\D", "", names[n])))
     blocks = [_numbers(table.column(n).combine_chunks(), names[n]) for n in used]
     if (found := sum(block.shape[1] for block in blocks)) != features:
         span = f", from {names[used[0]]!r} to {names[used[-1]]!r}" if used else ""
@@ -67,7 +71,11 @@ def _csv(path: Path, keep: Sequence[str]) -> pa.Table:
     table = pyarrow.csv.read_csv(
         path,
         pyarrow.csv.ReadOptions(skip_rows=skipped + header, column_names=names, block_size=2**25),
-        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+        ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(keep, pa.string()), null_values=[""], strings_can_be_null=True
         ),

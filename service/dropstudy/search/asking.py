@@ -110,7 +110,7 @@ def _tpe(history: History, generation: int) -> Iterator[Coordinates]:
     """A fresh sampler for each generation, so that none has a state to lose. Its open trials repel one another."""
     sampler = TPESampler(n_startup_trials=1, constant_liar=True, seed=_seed(history.search.options.seed, generation))
     study = optuna.create_study(sampler=sampler, directions=history.directions)
-    study.add_trials(history.trials)
+    study.add_trials(history.trials())
     return (_coordinates(history, study.ask(history.distributions)) for _ in count())
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import optuna
 import pyarrow as pa
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -70,29 +71,30 @@ class History:
         self.distributions = {dimension.name: distribution(dimension) for dimension in search.dimensions}
         self.curve = f"curve.{search.options.objectives[0]}"
         self.directions = [StudyDirection.MINIMIZE, *[StudyDirection.MAXIMIZE] * (len(search.options.objectives) - 1)]
-        self.trials: list[FrozenTrial] = []
-        """The points with a result, as Optuna takes them."""
+        self._trials: list[FrozenTrial] = []
         pruning = search.options.pruning
-        percentile = 50.0 if pruning.name == "median" else pruning.percentile or 25.0
-        self._pruner = optuna.pruners.PercentilePruner(percentile, n_startup_trials=FEWEST_TO_PRUNE)
-        self._finished = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+        self._percentile = 50.0 if pruning.name == "median" else pruning.percentile or 25.0
+        self._bars: dict[int, float] = {}
+        """What a trial must reach by each review. Optuna's own pruners would work this out anew for every trial."""
 
     def tell(self, points: Sequence[Point], rows: Mapping[str, Row]) -> None:
         """Add whole generations."""
         for _, generation in groupby(points, lambda point: point.generation):
             verdicts = [self._judge(point, [rows.get(trial) for trial in point.trial_ids]) for point in generation]
             self.verdicts += verdicts
-            trials = [self._trial(verdict) for verdict in verdicts if verdict.status not in ("pending", "failed")]
-            self.trials += trials
-            if self.reviews:
-                self._finished.add_trials([trial for trial in trials if trial.state == TrialState.COMPLETE])
+            finished = [verdict for verdict in self.verdicts if verdict.status == "finished"]
+            for epoch in self.reviews:
+                if len(values := [v.reviews[epoch] for v in finished if epoch in v.reviews]) >= FEWEST_TO_PRUNE:
+                    self._bars[epoch] = float(np.percentile(values, self._percentile))
+
+    def trials(self) -> list[FrozenTrial]:
+        """The points as Optuna takes them. All must have a result."""
+        self._trials += map(self._trial, self.verdicts[len(self._trials) :])
+        return self._trials
 
     def lags(self, curve: Sequence[float], epoch: int) -> bool:
         """Whether a trial of the next generation is to stop at this epoch."""
-        if epoch not in self.reviews or len(curve) < epoch:
-            return False
-        trial = create_trial(state=TrialState.RUNNING, intermediate_values={epoch: min(curve[:epoch])})
-        return self._pruner.prune(self._finished, trial)
+        return epoch in self._bars and len(curve) >= epoch and min(curve[:epoch]) > self._bars[epoch]
 
     def params(self, point: Point) -> dict[str, Any]:
         pairs = zip(self.distributions.items(), point.coordinates, strict=True)

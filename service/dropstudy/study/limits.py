@@ -13,4 +13,5 @@ MAX_SEARCHES = 100
 MAX_POINTS = 2000
 """Of all the searches of a study together. The sampler's time for a point grows with the points before it."""
 MAX_GENERATION = 256
+MAX_GENERATIONS = 250
 MAX_DIMENSIONS = 32

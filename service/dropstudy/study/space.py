@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 from pydantic import Field, SkipValidation, ValidationError, field_validator, model_validator
 
 from dropstudy.study.grid import Axis
-from dropstudy.study.limits import MAX_DIMENSIONS, MAX_GENERATION, MAX_POINTS
+from dropstudy.study.limits import MAX_DIMENSIONS, MAX_GENERATION, MAX_GENERATIONS, MAX_POINTS
 from dropstudy.study.paths import MODELS, FieldPath, Settings, parse_path
 from dropstudy_trainer.fields import Section, SpecError, nearest
 from dropstudy_trainer.schemes import registry
@@ -110,7 +110,10 @@ class SearchOptions(Section):
         return tuple(sorted(names, key=lambda name: name not in ERRORS))
 
     @model_validator(mode="after")
-    def _prunable(self) -> Self:
+    def _consistent(self) -> Self:
+        if self.trials > MAX_GENERATIONS * self.generation:
+            rule = f"must be large enough for {self.trials} points in {MAX_GENERATIONS} generations"
+            raise SpecError("generation", rule, self.generation)
         if len(self.objectives) > 1 and self.pruner and self.pruner.name != "none":
             raise SpecError("pruner", "a search with several objectives cannot prune", self.pruner.name)
         return self

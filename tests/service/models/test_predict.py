@@ -40,6 +40,7 @@ def predict(tmp_path, capsysbinary, monkeypatch):
         '"a"\t"b"\t"c"\n 9\t1.5\t0\n\n0\t7.25 \t2\n3\t0\t"8"\n',
         lambda file: np.savetxt(file, RAW),
         lambda file: np.save(file, RAW.reshape(3, 1, 3)),
+        "p1,p10,p2\n9,0,1.5\n  \n0,2,7.25\n3,8,0",
         FRAME.to_csv,
         pd.DataFrame(RAW).to_csv,
         lambda file: pd.DataFrame(RAW).to_csv(file, index=False),

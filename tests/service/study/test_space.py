@@ -74,6 +74,7 @@ def test_values_are_rounded_within_their_interval(interval, drawn, rounded):
         (study(grid={"training.epochs": list(range(1, 102))}), "grid", "at most 100"),
         (study(grid={"training.epochs": [1, 2]}, trials=1001), "search.trials", "2,000"),
         (study(trials=0), "search.trials", "1"),
+        (study(trials=251, generation=1), "search.generation", "250 generations"),
         (study(sampeler="tpe"), "search.sampeler", "'sampler'"),
         (study(objectives=["test_error"]), "search.objectives", "test split"),
         (study(objectives=["sparsity"]), "search.objectives", "validation_error"),
