@@ -152,7 +152,9 @@ def _cause(trial: Trial) -> str:
         account = Path(trial.error_file).read_text(errors="replace").strip()
     if "OutOfMemoryError" in account:
         return "its worker was killed because the node ran out of memory"
-    return "its worker died" + (f": {account.splitlines()[-1][:400]}" if account else "")
+    if not account or "Worker unexpectedly exits" in account:
+        return "its worker was killed or crashed, perhaps for lack of memory"
+    return f"its worker died: {account.splitlines()[-1][:400]}"
 
 
 def run(link: Link) -> None:
