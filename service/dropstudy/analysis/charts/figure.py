@@ -31,6 +31,7 @@ _CONFIG = {
     "axisQuantitative": {"tickCount": 6},
     "legend": _TEXT | {"orient": "bottom", "labelLimit": 220, "titleLimit": WIDTH, "symbolOpacity": 1},
     "header": _TEXT | {"labelFontWeight": "bold"},
+    "mark": {"aria": False},  # A label for each of a thousand marks helps nobody; the table has the figures.
     "range": {"category": COLOURS},
 }
 

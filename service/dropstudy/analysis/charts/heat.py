@@ -9,12 +9,12 @@ import altair as alt
 import numpy as np
 
 from dropstudy.analysis.cells import Indices, floats
-from dropstudy.analysis.charts.figure import HEIGHT, ORANGE, PERCENT, WIDTH, Datum, Figure, thinned, tooltip
+from dropstudy.analysis.charts.figure import HEIGHT, ORANGE, PERCENT, WIDTH, Datum, Figure, if_any, thinned, tooltip
 from dropstudy.analysis.charts.points import Points
 from dropstudy.analysis.words import value_text
 
 _MOST_MAPS = 3
-_MOST_VALUES = 30
+_MOST_VALUES = 24
 _MOST_LABELLED = 11
 _LEAST_FILLED = 0.6
 """Axes that move together, or take turns, leave most of a map empty."""
@@ -35,7 +35,7 @@ def _figure(points: Points, x: str, y: str) -> Figure | None:
     data = [
         {"x": value_text(row[x]), "y": value_text(row[y]), "setting": row["setting"]}
         | {"error": None if row["diverged"] else row["validation_error.mean"], "test": row["test_error.mean"]}
-        | {"best": row["comparison"] == "best"}
+        | {"best": row["comparison"] == "best", "diverged": row["diverged"] or None}
         for row in points.rows(chosen, "validation_error", "test_error")
     ]
     if all(datum["error"] is None for datum in data):
@@ -74,7 +74,7 @@ def _draw(x: str, y: str, domains: list[list[str]], data: list[Datum]) -> Any:
     scale = {"domain": [low, high], "clamp": True, "range": ["#123f7a", "#5b9bd5", "#e8f1fa"]}
     colour = alt.Color("error:Q", title=None, scale=scale, legend={"format": PERCENT, "orient": "right"})
     layers = [
-        tiles.mark_rect(color="#d4d7dc", stroke="white", strokeWidth=1).transform_filter("!isValid(datum.error)"),
+        *if_any(data, "diverged", tiles.mark_rect(color="#d4d7dc", stroke="white", strokeWidth=1)),
         tiles.mark_rect(stroke="white", strokeWidth=1).encode(color=colour),
         tiles.mark_rect(filled=False, stroke=ORANGE, strokeWidth=3).transform_filter("datum.best"),
     ]

@@ -28,7 +28,7 @@ from dropstudy.analysis.sparsity import layers_of
 
 _MOST_AXES = 6
 _MOST_LAYERS = 4
-_MOST_PER_LINE = 40
+_MOST_PER_LINE = 30
 _MOST_BARS = 15
 _LOG_RANGE = 15
 
