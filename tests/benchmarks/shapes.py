@@ -52,8 +52,8 @@ SCHEMES = [
         for name in BUILT_IN
         if name not in ("dropconnect", "projection")
     ),
-    case("mnist", 5000, [800, 800], 100, scheme="random_dropout", noise=(0.4, 0.99), learning_rate=0.003),
-    case("mnist", 5000, [800, 800], 100, noise=(0.2, 0.495), learning_rate=0.003),
+    # The same mean rates as dropout above.
+    case("mnist", 5000, [800, 800], 100, scheme={"name": "random_dropout", "low": 0.1}, noise=(0.3, 0.9)),
     case("mnist", 200, [800, 800], 100, scheme="dropconnect"),
     case("mnist", 2000, [800, 800], 100, scheme="projection", epochs=2),
     case("digits", 1000, [32, 32], 32, scheme="projection", epochs=6),
