@@ -15,6 +15,8 @@ from dropstudy.study import expand
 
 START_SECONDS = 8.0
 """For Ray and its workers, if none is running."""
+STUDY_SECONDS = 0.15
+"""To store a study, and to get its data to the workers."""
 
 
 class Plan(BaseModel):
@@ -58,7 +60,7 @@ def plan(store: Store | None, definition: Mapping[str, Any], settings: Settings,
         stored = store.trials.present(trial for cell in cells for trial in cell.trial_ids)
     model = CostModel.learn(store) if store else CostModel()
     cores = 1 if settings.ray_address else workers or os.cpu_count() or 1
-    start = 0 if workers else START_SECONDS
+    start = STUDY_SECONDS if workers else START_SECONDS
     workers = workers or (1 if model.on_gpu else os.cpu_count() or 1)
     workers = min(workers, settings.workers or workers)
     missing = ((cell.spec, sum(trial not in stored for trial in cell.trial_ids)) for cell in cells)

@@ -16,7 +16,7 @@ from dropstudy_trainer.spec import TrialSpec
 MOST_PRICED = 200
 """Of more groups than this, a sample is priced."""
 MOST_AVERAGED = 32
-STACK_SECONDS = 0.03
+STACK_SECONDS = 0.05
 """To hand a stack to a worker, set it up and take its rows back."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
 

@@ -118,7 +118,7 @@ def _level(columns: terms.Columns) -> float:
 def _place(load: Workload) -> list[float]:
     """Scaled so that workloads one unit apart behave alike, but no longer the same."""
     columns, hidden = load.columns, load.columns["architecture.hidden"]
-    sizes = 1 + sum(hidden), columns["training.batch_size"], load.stack**0.5, load.threads**2
+    sizes = 1 + sum(hidden), columns["training.batch_size"], load.stack**0.5, terms.useful_threads(load) ** 2
     return [*map(math.log, sizes), len(hidden) / 2, 2 * _level(columns), bool(columns["dataset.pca"])]
 
 

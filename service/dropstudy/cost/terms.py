@@ -44,6 +44,7 @@ _THREADED = [name for name in FIRST_PRICES if name.endswith("_product")] + ["wei
 _NON_ZERO_INPUTS = {"mnist": 0.19, "fashion_mnist": 0.5, "digits": 0.51}
 _SPARSE_PRICE = 1.7
 """Of a multiply-add on the sparse path against the dense one. The kernels take whichever is cheaper."""
+_WORK_PER_THREAD = 20_000_000
 _CACHED_WEIGHTS = 1_000_000
 _DROPPING = ("dropout", "random_dropout", "annealed_dropout")
 _GAUSSIAN = ("gaussian", "gaussian_dropout", "pgn")
@@ -77,6 +78,14 @@ def shape_of(columns: Columns) -> data.Shape:
     return _shape(*(columns.get(f"dataset{key}") for key in ("", ".train_size", ".pca", ".arc_length")))
 
 
+def useful_threads(load: Workload) -> float:
+    """The kernels wake a thread only for a large enough product."""
+    if load.threads <= 1:
+        return 1.0
+    largest = max(layer.weights for layer in _layers(load.columns)) * (load.columns["training.batch_size"] + 20)
+    return float(min(load.threads, max(1, largest // _WORK_PER_THREAD)))
+
+
 def training(load: Workload) -> Counts:
     """What `train_seconds` covers: every epoch with its validation."""
     columns, shape, layers = load.columns, shape_of(load.columns), _layers(load.columns)
@@ -98,7 +107,7 @@ def training(load: Workload) -> Counts:
         kind = "dense" if _SPARSE_PRICE * layer.noisy >= 1 else "hidden" if index else "first"
         counts[f"{kind}_product"] += rows * (3 if index else 2) * layer.products(layer.noisy)
     counts.update(_scoring(layers, epochs * shape.validation + (columns["training.average_last"] or 0) * shape.test))
-    return _shared_out(counts, load.threads)
+    return _shared_out(counts, useful_threads(load))
 
 
 def measuring(load: Workload) -> Counts:
@@ -110,7 +119,7 @@ def measuring(load: Workload) -> Counts:
     counts.update(_scoring(layers, shape.train + shape.validation + test_passes * shape.test))
     counts["draw"] += (columns.get("inference.sampling.samples") or 0) * shape.test * _units(layers[1:]) / 4
     counts["copied_weight"] = 10 * sum(layer.weights for layer in layers)
-    return _shared_out(counts, load.threads)
+    return _shared_out(counts, useful_threads(load))
 
 
 def _noise(columns: Columns, layers: list[_Layer], rows: float, sites: float) -> Counts:

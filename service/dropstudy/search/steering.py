@@ -14,7 +14,7 @@ from dropstudy.store.searches import Point
 from dropstudy.study import Study
 from dropstudy_trainer.spec import TrialSpec
 
-PRUNED_COST = 0.55
+PRUNED_COST = 0.6
 """What a generation is expected to cost under pruning, as a share of its full cost."""
 
 
