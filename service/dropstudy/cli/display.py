@@ -80,11 +80,26 @@ def _print_summary(console: Console, record: StudyRecord, rows: pa.Table) -> Non
     summary = summarise(rows, record.axes, seeds, record.trials.total // seeds, record.status == "finished")
     shown = leaders(summary, _MOST_CELLS, detail=False)
     table = Table(box=box.SIMPLE_HEAD, caption=shown.caption, pad_edge=False, collapse_padding=True)
-    for heading in shown.headings:
+    headings = _fitted(shown.headings, shown.rows, console.width)
+    for heading in headings:
         table.add_column(heading, justify="right", overflow="fold")
     for row, standing in zip(shown.rows, shown.standings, strict=True):
-        table.add_row(*row, style="bold" if standing == "best" else None)
+        table.add_row(*row[: len(headings)], style="bold" if standing == "best" else None)
     console.print(table)
     for message in dict.fromkeys([summary.message, *(finding.message for finding in summary.findings)]):
         console.print(f"\n{message}", soft_wrap=not console.is_terminal)
     console.print()
+
+
+def _fitted(headings: list[str], rows: list[list[str]], room: int) -> list[str]:
+    """On a narrow terminal, headings break and then sparsity goes, before any figure has to wrap."""
+
+    def too_wide() -> bool:
+        columns = zip(headings, *rows, strict=False)
+        return sum(max(map(len, "\n".join(column).splitlines())) + 2 for column in columns) > room
+
+    if too_wide():
+        headings = [heading.replace(" ", "\n", 1).replace(".", ".\n", 1) for heading in headings]
+    while too_wide() and headings[-1].startswith("sparsity"):
+        headings = headings[:-1]
+    return headings

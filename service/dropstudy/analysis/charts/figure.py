@@ -76,9 +76,8 @@ def series_colour(labels: Iterable[str], title: str | None) -> alt.Color:
 
 def crosses() -> alt.Chart:
     """Marks what diverged, along the top edge."""
-    return (
-        alt.Chart().encode(tooltip=tooltip()).mark_point(shape="cross", angle=45, filled=True, color=RED, size=70, y=0)
-    )
+    mark = alt.MarkDef(type="point", shape="cross", angle=45, filled=True, color=RED, size=70, y=0)
+    return alt.Chart(mark=mark).encode(tooltip=tooltip())
 
 
 def logarithmic(values: Iterable[float | None], style: str) -> dict[str, Any]:
