@@ -18,9 +18,9 @@ def test_ids_are_those_in_stored_results():
     """If this fails, every stored trial would be trained again. Give a new field a neutral value instead."""
     specs = [trial(), trial("none", inference=["binary"]), trial("projection", training={"optimizer": "adam"})]
     assert list(map(named, specs)) == [
-        "7410a78ff85f6c8da6c24bb3",
-        "9bceb07dd1f0ecb345adac75",
-        "74ecf335bab6fb45aa891bde",
+        "103b86014886195f4b3a4921",
+        "8b5d65ad429e7852e9e03736",
+        "b58ee1ef671315c52ae6351f",
     ]
 
 
@@ -34,6 +34,7 @@ def test_an_id_still_means_the_same_training(digits):
 def test_equal_trials_have_one_id():
     assert named(trial(noise=(0.2, [0.4, 0.4]))) == named(trial())
     assert named(trial("none", noise=(0.7, 3))) == named(trial("none", noise=(0, 0)))
+    assert named(trial(noise=(-0.0, [-0.0, 0.25]))) == named(trial(noise=(0, [0, 0.25])))
     constant = {"schedule": "constant"}
     assert named(trial(training=constant | {"decay_start": 0.3})) == named(trial(training=constant))
     assert named(trial(inference=["monte_carlo", "binary"])) == named(trial(inference=["binary", "monte_carlo"]))

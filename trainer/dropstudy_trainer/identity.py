@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from typing import Any
 
-from dropstudy_trainer.schemes import version
-from dropstudy_trainer.spec import TrialSpec
+from dropstudy_trainer.schemes import Scheme, version
+from dropstudy_trainer.spec import TrialSpec, columns_of
 
 NUMERICS = 1
 """Raise this when a change outside the schemes alters results by more than rounding."""
@@ -24,11 +25,22 @@ NEUTRAL: dict[str, Any] = {
 
 def trial_ids(spec: TrialSpec, fingerprint: str, seeds: Iterable[int]) -> list[str]:
     """The id of `spec` under each seed, on the raw data that has this fingerprint."""
-    neutral = NEUTRAL | {f"scheme.{option}": value for option, value in spec.scheme.neutral.items()}
-    fields = {
-        path: value
-        for path, value in spec.columns().items()
-        if path != "seed" and value not in (None, []) and value != neutral.get(path)
-    }
-    cell = json.dumps([NUMERICS, version(type(spec.scheme)), fingerprint, fields], sort_keys=True)
+    sections = [_section_text(name, value) for name, value in sorted(vars(spec).items()) if name != "seed"]
+    cell = f"{NUMERICS} {version(type(spec.scheme))} {fingerprint} {''.join(sections)} "
     return [hashlib.sha256(f"{cell}{seed}".encode()).hexdigest()[:24] for seed in seeds]
+
+
+@lru_cache(maxsize=4096)
+def _section_text(name: str, value: Hashable) -> str:
+    """Cached, since the cells of a grid share most of their sections."""
+    neutral = {f"scheme.{key}": old for key, old in value.neutral.items()} if isinstance(value, Scheme) else NEUTRAL
+    columns = columns_of(name, value).items()
+    fields = {path: _unsigned(each) for path, each in columns if each not in (None, []) and each != neutral.get(path)}
+    return json.dumps(fields, sort_keys=True) if fields else ""
+
+
+def _unsigned(value: Any) -> Any:
+    """-0.0 equals 0, so it must not be written differently."""
+    if isinstance(value, list):
+        return list(map(_unsigned, value))
+    return value + 0.0 if isinstance(value, float) else value

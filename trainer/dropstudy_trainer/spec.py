@@ -137,11 +137,14 @@ class TrialSpec(Section):
 
     def columns(self) -> dict[str, Any]:
         """The trial's definition as the flat columns of a result row."""
-        columns: dict[str, Any] = {}
-        for section, value in self.model_dump(mode="json", exclude={"inference"}).items():
-            if isinstance(value, dict):
-                columns |= {section if key == "name" else f"{section}.{key}": inner for key, inner in value.items()}
-            else:
-                columns[section] = value
-        columns["inference"] = [mode.name for mode in self.inference]
-        return columns | {f"inference.{mode.name}.samples": mode.samples for mode in self.inference if mode.samples}
+        return {path: inner for name, value in vars(self).items() for path, inner in columns_of(name, value).items()}
+
+
+def columns_of(name: str, value: Any) -> dict[str, Any]:
+    """The columns of one of a trial's fields. Each is `name`, or begins with `name` and a dot."""
+    if isinstance(value, Section):
+        return {name if key == "name" else f"{name}.{key}": v for key, v in value.model_dump(mode="json").items()}
+    if name == "inference":
+        samples = {f"inference.{mode.name}.samples": mode.samples for mode in value if mode.samples}
+        return {name: [mode.name for mode in value], **samples}
+    return {name: list(value) if isinstance(value, tuple) else value}
