@@ -58,7 +58,8 @@ class CostModel:
         return seconds
 
     def measure_seconds(self, loads: Sequence[Workload]) -> Floats:
-        return _counts(terms.measuring, loads) @ self._prices
+        seconds: Floats = _counts(terms.measuring, loads) @ self._prices
+        return seconds
 
     def _fit(self, seconds: Floats) -> None:
         """Gauss-Newton. Noise has Student's tails, since a row may include a compilation or a busy machine."""

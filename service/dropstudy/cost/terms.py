@@ -14,10 +14,11 @@ Columns = Mapping[str, Any]
 """A trial's definition, as in a result row."""
 
 FIRST_PRICES = {
-    "step": 45e-6,  # One layer of one step, shared by a stack.
+    "step": 60e-6,  # One layer of one step, shared by a stack.
     "noisy_step": 20e-6,
     "epoch": 300e-6,
-    "unit": 2e-9,  # One unit of one example.
+    "input": 1e-9,  # One feature of one example.
+    "unit": 2e-9,
     "draw": 1e-9,
     "normal_draw": 6e-9,
     "batch_norm": 4e-9,
@@ -32,7 +33,9 @@ FIRST_PRICES = {
     "jittered_product": 25e-12,
     "descent_product": 25e-12,
     "descent_unit": 3e-9,
+    "descent_step": 150e-6,
     "scored_product": 25e-12,
+    "scored_input": 0.4e-9,
     "scored_unit": 1.5e-9,
     "copied_weight": 2e-9,
 }
@@ -45,6 +48,7 @@ _NON_ZERO_INPUTS = {"mnist": 0.19, "fashion_mnist": 0.5, "digits": 0.51}
 _SPARSE_PRICE = 1.7
 """Of a multiply-add on the sparse path against the dense one. The kernels take whichever is cheaper."""
 _WORK_PER_THREAD = 20_000_000
+_DESCENT_ROWS = 250
 _CACHED_WEIGHTS = 1_000_000
 _DROPPING = ("dropout", "random_dropout", "annealed_dropout")
 _GAUSSIAN = ("gaussian", "gaussian_dropout", "pgn")
@@ -92,11 +96,11 @@ def training(load: Workload) -> Counts:
     epochs, refits, batch = (columns[f"training.{key}"] for key in ("epochs", "refit_epochs", "batch_size"))
     passes = (epochs, shape.train), (refits, shape.train + shape.validation)
     rows, steps = sum(n * size for n, size in passes), sum(n * math.ceil(size / batch) for n, size in passes)
-    counts = _noise(columns, layers, rows, steps * len(layers) / load.stack)
+    counts = _noise(columns, layers, rows, steps, load.stack)
     weights, normed = sum(layer.weights for layer in layers), bool(columns["architecture.batch_norm"])
     counts["step"] = steps * (len(layers) + 1 + 2 * normed * (len(layers) - 1)) / load.stack
     counts["epoch"] = (epochs + refits) * math.ceil(shape.train / 1000) / load.stack
-    counts["unit"] = rows * _units(layers)
+    counts["input"], counts["unit"] = rows * shape.features, rows * sum(layer.outputs for layer in layers)
     counts["batch_norm"] = normed * rows * sum(columns["architecture.hidden"])
     counts["weight"] = steps * weights
     counts["uncached_weight"] = steps * max(0, weights - _CACHED_WEIGHTS)
@@ -106,7 +110,8 @@ def training(load: Workload) -> Counts:
     for index, layer in enumerate(layers):
         kind = "dense" if _SPARSE_PRICE * layer.noisy >= 1 else "hidden" if index else "first"
         counts[f"{kind}_product"] += rows * (3 if index else 2) * layer.products(layer.noisy)
-    counts.update(_scoring(layers, epochs * shape.validation + (columns["training.average_last"] or 0) * shape.test))
+    scored = epochs * shape.validation + (columns["training.average_last"] or 0) * shape.test
+    counts.update(_scoring(layers, scored, load.stack))
     return _shared_out(counts, useful_threads(load))
 
 
@@ -115,21 +120,22 @@ def measuring(load: Workload) -> Counts:
     columns, shape, layers = load.columns, shape_of(load.columns), _layers(load.columns)
     noisy_passes = columns.get("inference.monte_carlo.samples") or 0
     test_passes = 2 + len(columns["inference"]) + noisy_passes
-    counts = _noise(columns, layers, noisy_passes * shape.test / 2, 0)
-    counts.update(_scoring(layers, shape.train + shape.validation + test_passes * shape.test))
+    counts = _noise(columns, layers, noisy_passes * shape.test / 2, 0, load.stack)
+    counts.update(_scoring(layers, shape.train + shape.validation + test_passes * shape.test, load.stack))
     counts["draw"] += (columns.get("inference.sampling.samples") or 0) * shape.test * _units(layers[1:]) / 4
     counts["copied_weight"] = 10 * sum(layer.weights for layer in layers)
     return _shared_out(counts, useful_threads(load))
 
 
-def _noise(columns: Columns, layers: list[_Layer], rows: float, sites: float) -> Counts:
+def _noise(columns: Columns, layers: list[_Layer], rows: float, steps: float, stack: int) -> Counts:
     scheme, counts = columns["scheme"], defaultdict[str, float](float)
     if scheme == "projection":
         descents = rows / 2 * (1 + columns["scheme.steps"]) * (len(layers) / 2 if columns["scheme.per_layer"] else 1)
         counts["descent_product"] = descents * sum(layer.weights + layer.products(layer.clean) for layer in layers[:-1])
         counts["descent_unit"] = descents * _units(layers)
+        counts["descent_step"] = descents / _DESCENT_ROWS * len(layers) / stack
     elif scheme != "none":
-        counts["noisy_step"] = sites * (1 if scheme == "dropout" else 2)
+        counts["noisy_step"] = steps * len(layers) / stack * (1 if scheme == "dropout" else 2)
         counts["normal_draw" if scheme in _GAUSSIAN else "draw"] = rows * _units(layers)
     if scheme == "dropconnect":
         masked = [layer for layer, level in zip(layers, columns["noise.layers"], strict=False) if level]
@@ -139,9 +145,10 @@ def _noise(columns: Columns, layers: list[_Layer], rows: float, sites: float) ->
     return counts
 
 
-def _scoring(layers: list[_Layer], rows: float) -> dict[str, float]:
+def _scoring(layers: list[_Layer], rows: float, stack: int) -> dict[str, float]:
     products = sum(layer.products(layer.clean) for layer in layers)
-    return {"scored_product": rows * products, "scored_unit": rows * _units(layers)}
+    inputs, units = layers[0].inputs / stack, sum(layer.outputs for layer in layers)
+    return {"scored_product": rows * products, "scored_input": rows * inputs, "scored_unit": rows * units}
 
 
 def _shared_out(counts: Counts, threads: float) -> Counts:

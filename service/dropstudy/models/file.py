@@ -26,7 +26,7 @@ def _batch_norm(values: Floats, own: Arrays) -> Any:
     return (values - own["running_mean"]) / np.sqrt(own["running_var"] + 1e-5) * own["weight"] + own["bias"]
 
 
-_MODULES: dict[str, Callable[[Floats, Arrays], Any]] = {
+_MODULES: dict[str, Callable[[Any, Arrays], Any]] = {
     "Linear": lambda values, own: values @ own["weight"].T + own["bias"],
     "BatchNorm1d": _batch_norm,
     "ReLU": lambda values, _: np.maximum(values, 0),
