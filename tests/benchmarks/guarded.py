@@ -5,7 +5,12 @@ from contextlib import contextmanager
 from dropstudy.engine.launcher import Scratch, guard
 
 # These suit dropstudy's long-lived workers. The baseline gets Ray's own values, so that it is not held back.
-TUNING = ("TUNE_MAX_PENDING_TRIALS_PG", "TUNE_DISABLE_SIGINT_HANDLER", "RAY_enable_worker_prestart")
+TUNING = (
+    "TUNE_MAX_PENDING_TRIALS_PG",
+    "TUNE_DISABLE_SIGINT_HANDLER",
+    "RAY_enable_worker_prestart",
+    "RAY_prestart_worker_first_driver",
+)
 
 
 @contextmanager

@@ -2,9 +2,7 @@
 
 import logging
 import sys
-import time
 from collections.abc import Iterable
-from datetime import timedelta
 
 import pyarrow as pa
 from rich import box
@@ -12,9 +10,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from dropstudy import progress
 from dropstudy.store import StudyRecord
 
-_LOG_SECONDS = 10
 _MOST_CELLS = 20
 _LOG_WIDTH = 200
 
@@ -30,17 +28,14 @@ def follow(records: Iterable[StudyRecord]) -> StudyRecord:
     """Show each record on standard error, as a bar or else as a line now and then. Returns the last."""
     console = _console(stderr=True)
     columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    due = 0.0
+    shown = (record.model_dump() for record in records)
     with Progress(
         *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("", total=1)
-        for record in records:
-            bar.update(task, completed=record.progress, description=_state(record))
-            if not console.is_terminal and record.active and time.monotonic() >= due:
-                due = time.monotonic() + _LOG_SECONDS
-                console.print(f"Study {record.id}: {record.progress:.0%}, {_state(record)}", soft_wrap=True)
-    return record
+        for record in shown if console.is_terminal else progress.logged(shown):
+            bar.update(task, completed=record["progress"], description=progress.state(record))
+    return StudyRecord.model_validate(record)
 
 
 def conclude(record: StudyRecord, rows: pa.Table, store: str) -> None:
@@ -58,18 +53,6 @@ def _console(stderr: bool) -> Console:
     if not console.is_terminal:
         console.width = _LOG_WIDTH
     return console
-
-
-def _state(record: StudyRecord) -> str:
-    trials = record.trials
-    parts = [f"{trials.finished}/{trials.total} trials finished", f"{trials.running} running"]
-    if trials.failed:
-        parts.append(f"{trials.failed} failed")
-    if record.seconds_left is not None:
-        parts.append(f"{timedelta(seconds=round(record.seconds_left))} left")
-    if record.message or record.status == "queued":
-        parts.append(record.message or "waiting for a worker (a first run also compiles kernels)")
-    return ", ".join(parts)
 
 
 def _print_summary(console: Console, record: StudyRecord, rows: pa.Table) -> None:
