@@ -21,13 +21,14 @@ class Vector(types.Type):
 
     def __init__(self, width: int, lane: Any = types.float32) -> None:
         self.width, self.lane = width, lane
-        super().__init__(f"{lane}x{width}")  # type: ignore[no-untyped-call]
+        super().__init__(f"{lane}x{width}")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(FLOAT if vector.lane == types.float32 else INT32, vector.width))
+        lanes = ir.VectorType(FLOAT if vector.lane == types.float32 else INT32, vector.width)
+        super().__init__(manager, vector, lanes)  # type: ignore[no-untyped-call]
 
 
 def _lanes(builder: Any, vector: Any, lanes: Any) -> Any:
