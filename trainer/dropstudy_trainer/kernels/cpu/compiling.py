@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, register_jitable
 
 from dropstudy_trainer import optimizers, streams
@@ -15,6 +16,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # No fast-math: sums keep their written order, and NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _config: Any = numba.config
+
+AVX512 = "+avx512f" in (get_host_cpu_features() if _config.CPU_FEATURES is None else _config.CPU_FEATURES)
+"""Numba keeps compiled code apart by these features, so a cache that several machines share is safe."""
 
 
 def _cache_folder() -> str:

@@ -1,15 +1,65 @@
 """Products of dense inputs with panels. Sums run in the same order as in the sparse kernels."""
 
-from dropstudy_trainer.kernels.cpu.compiling import part, sweep
+from collections.abc import Callable
+
+from dropstudy_trainer.kernels.cpu.compiling import AVX512, inlined, part, sweep
 from dropstudy_trainer.kernels.cpu.memory import item, load, prefetch, put, store, transpose
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats, clear, scratch, write_columns
 
 ROWS = 6
-"""Six rows of 16 sums fill twelve of AVX2's sixteen registers."""
-DEPTH = 256
+"""Six rows of 16 sums fill 12 of AVX2's 16 registers, and six rows of 64 fill 24 of AVX-512's 32."""
+DEPTH = 128 if AVX512 else 256
 
 
-@sweep
+def _accumulator(width: int) -> Callable[..., None]:
+    @sweep
+    def accumulate(
+        factors: Floats,
+        origin: int,
+        row_step: int,
+        step: int,
+        rows: int,
+        panel: Floats,
+        depth: int,
+        lanes: int,
+        sums: Floats,
+    ) -> None:
+        for start in range(0, depth, DEPTH):
+            stop, ahead = min(start + DEPTH, depth), (start + DEPTH) * TILE
+            for first in range(0, rows, ROWS):
+                # Past the last row, that row is computed again.
+                r0, r1, r2 = first, min(first + 1, rows - 1), min(first + 2, rows - 1)
+                r3, r4, r5 = min(first + 3, rows - 1), min(first + 4, rows - 1), min(first + 5, rows - 1)
+                for lane in range(0, lanes, width):
+                    for _ in range(width if stop < depth and ahead < (stop + DEPTH) * TILE else 0):
+                        prefetch(panel, ahead)
+                        ahead += LINE
+                    s0, s1 = load(sums, r0 * TILE + lane, width), load(sums, r1 * TILE + lane, width)
+                    s2, s3 = load(sums, r2 * TILE + lane, width), load(sums, r3 * TILE + lane, width)
+                    s4, s5 = load(sums, r4 * TILE + lane, width), load(sums, r5 * TILE + lane, width)
+                    for n in range(start, stop):
+                        line, at = load(panel, n * TILE + lane, width), origin + n * step
+                        s0 = s0 + item(factors, at + r0 * row_step) * line
+                        s1 = s1 + item(factors, at + r1 * row_step) * line
+                        s2 = s2 + item(factors, at + r2 * row_step) * line
+                        s3 = s3 + item(factors, at + r3 * row_step) * line
+                        s4 = s4 + item(factors, at + r4 * row_step) * line
+                        s5 = s5 + item(factors, at + r5 * row_step) * line
+                    store(sums, r0 * TILE + lane, s0)
+                    store(sums, r1 * TILE + lane, s1)
+                    store(sums, r2 * TILE + lane, s2)
+                    store(sums, r3 * TILE + lane, s3)
+                    store(sums, r4 * TILE + lane, s4)
+                    store(sums, r5 * TILE + lane, s5)
+
+    return accumulate
+
+
+_by_lines = _accumulator(LINE)
+_by_tiles = _accumulator(TILE) if AVX512 else _by_lines
+
+
+@inlined
 def accumulate(
     factors: Floats,
     origin: int,
@@ -22,33 +72,10 @@ def accumulate(
     sums: Floats,
 ) -> None:
     """To each of `rows` tiles in `sums`, add `factors[origin + row * row_step + n * step] * panel[n]` for each n."""
-    for start in range(0, depth, DEPTH):
-        stop, ahead = min(start + DEPTH, depth), (start + DEPTH) * TILE
-        for first in range(0, rows, ROWS):
-            # Past the last row, that row is computed again.
-            r0, r1, r2 = first, min(first + 1, rows - 1), min(first + 2, rows - 1)
-            r3, r4, r5 = min(first + 3, rows - 1), min(first + 4, rows - 1), min(first + 5, rows - 1)
-            for lane in range(0, lanes, LINE):
-                for _ in range(LINE if stop < depth and ahead < (stop + DEPTH) * TILE else 0):
-                    prefetch(panel, ahead)
-                    ahead += LINE
-                s0, s1 = load(sums, r0 * TILE + lane, LINE), load(sums, r1 * TILE + lane, LINE)
-                s2, s3 = load(sums, r2 * TILE + lane, LINE), load(sums, r3 * TILE + lane, LINE)
-                s4, s5 = load(sums, r4 * TILE + lane, LINE), load(sums, r5 * TILE + lane, LINE)
-                for n in range(start, stop):
-                    line, at = load(panel, n * TILE + lane, LINE), origin + n * step
-                    s0 = s0 + item(factors, at + r0 * row_step) * line
-                    s1 = s1 + item(factors, at + r1 * row_step) * line
-                    s2 = s2 + item(factors, at + r2 * row_step) * line
-                    s3 = s3 + item(factors, at + r3 * row_step) * line
-                    s4 = s4 + item(factors, at + r4 * row_step) * line
-                    s5 = s5 + item(factors, at + r5 * row_step) * line
-                store(sums, r0 * TILE + lane, s0)
-                store(sums, r1 * TILE + lane, s1)
-                store(sums, r2 * TILE + lane, s2)
-                store(sums, r3 * TILE + lane, s3)
-                store(sums, r4 * TILE + lane, s4)
-                store(sums, r5 * TILE + lane, s5)
+    if lanes > TILE // 2:
+        _by_tiles(factors, origin, row_step, step, rows, panel, depth, lanes, sums)
+    else:
+        _by_lines(factors, origin, row_step, step, rows, panel, depth, lanes, sums)
 
 
 @part

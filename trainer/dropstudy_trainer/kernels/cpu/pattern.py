@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dropstudy_trainer.kernels.cpu.compiling import inlined, part
+from dropstudy_trainer.kernels.cpu.compiling import AVX512, inlined, part
 from dropstudy_trainer.kernels.cpu.memory import item, load, put
 from dropstudy_trainer.kernels.cpu.panels import LINE, TILE, Floats
 from dropstudy_trainer.kernels.cpu.vector import count_bits, keep, lowest_bit, non_zero_bits
@@ -18,7 +18,7 @@ BLOCK_WORDS = 2
 """96 rows of a panel take 24 kB, which leaves room for the sums in a first cache level of 32 kB."""
 
 # Processor cycles, measured: a non-zero in one panel, listing a non-zero, and a dense entry in 16 columns.
-SPARSE_CYCLES, LISTING_CYCLES, DENSE_CYCLES = 6.2, 8.0, 1.1
+SPARSE_CYCLES, LISTING_CYCLES, DENSE_CYCLES = (3.8, 8.0, 0.55) if AVX512 else (6.2, 8.0, 1.1)
 
 
 class Entries(NamedTuple):
