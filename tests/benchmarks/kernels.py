@@ -1,7 +1,7 @@
 """Where a training step's time goes, beside the least that its arithmetic and its memory traffic would allow.
 
-The two limits are measured here, on one core: the rate of a large BLAS product, and that of a loop that only streams
-an update through as much memory as the network's weights and velocities take.
+The two limits are measured here, on one core: the rate of a large dense product, by BLAS or by our kernel if that is
+faster, and that of a loop that only streams an update through as much memory as the weights and velocities take.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import torch
 
 from dropstudy.study import expand, read_definition
 from dropstudy_trainer import data, loop, sizing
-from dropstudy_trainer.kernels.cpu.layer import PanelLinear
+from dropstudy_trainer.kernels.cpu.layer import KERNELS, PanelLinear
 
 
 @numba.njit
@@ -38,7 +38,9 @@ def limits(parameters):
     """Multiply-adds and bytes, each per second."""
     torch.set_num_threads(1)
     matrix, state = torch.rand(1000, 1000), np.ones((2, parameters), np.float32)
-    return 1e9 / least_seconds(torch.mm, matrix, matrix), 16 * parameters / least_seconds(stream, *state)
+    layer = KERNELS.linear([torch.rand(1, 1001, 1000)], "float32")
+    product = min(least_seconds(torch.mm, matrix, matrix), least_seconds(layer.product, matrix[None]))
+    return 1e9 / product, 16 * parameters / least_seconds(stream, *state)
 
 
 def meter(name, totals):
@@ -71,6 +73,7 @@ def main():
     run = loop.Run([spec], dataset)
     while run.epoch < options.after:
         run.advance(0)
+    arithmetic, bandwidth = limits(sizing.parameters(spec, dataset.shape))
     for name in ("product", "backward"):
         meter(name, totals)
     started = time.perf_counter()
@@ -78,7 +81,6 @@ def main():
         run.advance(0)
     seconds = time.perf_counter() - started - totals.pop("metering")[0]
     totals["All, with masks, activations and Python"] = np.array([seconds, *sum(totals.values())[1:]])
-    arithmetic, bandwidth = limits(sizing.parameters(spec, dataset.shape))
     print(f"Limits: {2 * arithmetic / 1e9:.0f} GFLOP/s, {bandwidth / 1e9:.0f} GB/s. Milliseconds for 100 examples:")
     print("| Layer | Density | Measured | Arithmetic allows | Memory allows | GFLOP/s |\n|---|---|---|---|---|---|")
     for key, (taken, work, moved, dense) in totals.items():
