@@ -19,10 +19,10 @@ from pathlib import Path
 
 import psutil
 import pyarrow.parquet as pq
-from dotted import assign
 from guarded import guarded
 
-from dropstudy.study import expand, parse_definition, read_definition
+from dropstudy.study import expand, read_definition
+from dropstudy.study.overrides import changed
 from dropstudy_trainer import data
 from dropstudy_trainer.fields import SpecError
 
@@ -106,14 +106,6 @@ def warm_up(study):
     for dataset in {cell.dataset for cell in cells}:
         data.load(dataset)
     run_dropstudy(changed(study, ["dataset.train_size=200", "training.epochs=2", "seeds=1"]))
-
-
-def changed(study, settings):
-    study = dict(study)
-    for setting in settings:
-        path, _, value = setting.partition("=")
-        assign(study, path, parse_definition(f"value: {value}".encode())["value"])
-    return study
 
 
 def report(name, sides):

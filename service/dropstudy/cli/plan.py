@@ -4,14 +4,14 @@ import argparse
 import json
 from typing import Any
 
-from dropstudy.cli.options import Commands, add_store, settings_from
-from dropstudy.cli.remote import STUDY_HELP, add_server, connect, existing_store, uses_server
+from dropstudy.cli.options import Commands, add_store, add_study, definition_from, settings_from
+from dropstudy.cli.remote import add_server, connect, existing_store, uses_server
 
 
 def register(commands: Commands) -> None:
     about = "count a study's trials and estimate its time, without training"
     parser = commands.add_parser("plan", help=about, description=f"{about.capitalize()}.")
-    parser.add_argument("study", metavar="STUDY", help=STUDY_HELP)
+    add_study(parser)
     add_store(parser)
     parser.add_argument("--workers", type=int, metavar="N", help="as for run (default: this machine's cores)")
     add_server(parser, default="none, so the store is read")
@@ -20,16 +20,15 @@ def register(commands: Commands) -> None:
 
 
 def plan(options: argparse.Namespace) -> int:
-    answer = connect(options).plan(options.study) if uses_server(options) else _plan_here(options)
+    answer = connect(options).plan(definition_from(options)) if uses_server(options) else _plan_here(options)
     print(json.dumps(answer) if options.json else _in_words(answer))
     return 0
 
 
 def _plan_here(options: argparse.Namespace) -> dict[str, Any]:
     from dropstudy.plan import plan
-    from dropstudy.study import read_definition
 
-    return plan(existing_store(options), read_definition(options.study), settings_from(options)).model_dump()
+    return plan(existing_store(options), definition_from(options), settings_from(options)).model_dump()
 
 
 def _in_words(plan: dict[str, Any]) -> str:

@@ -11,14 +11,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dropstudy.cli.options import Commands, settings_from
+from dropstudy.cli.options import Commands, add_study, definition_from, settings_from
 
 if TYPE_CHECKING:
     from dropstudy.client import Client
     from dropstudy.progress import Record
     from dropstudy.store import Store
-
-STUDY_HELP = "a JSON or YAML file, or a ready-made study such as demo"
 
 
 def add_server(parser: argparse.ArgumentParser, default: str = "http://127.0.0.1:8000") -> None:
@@ -59,7 +57,7 @@ def register(commands: Commands) -> None:
         return parser
 
     parser = add("submit", "start a study on a server, and print its id", submit)
-    parser.add_argument("study", metavar="STUDY", help=STUDY_HELP)
+    add_study(parser)
     parser.add_argument("--watch", action="store_true", help="then follow it to its end")
     add("list", "list a server's studies, newest first", list_studies).add_argument("--json", action="store_true")
     add("watch", "follow a server's study to its end", lambda options: watch(connect(options), options.id))
@@ -76,7 +74,7 @@ def register(commands: Commands) -> None:
 
 def submit(options: argparse.Namespace) -> int:
     client = connect(options)
-    record = client.submit(options.study)
+    record = client.submit(definition_from(options))
     print(record["id"], flush=True)
     return watch(client, record["id"]) if options.watch else 0
 

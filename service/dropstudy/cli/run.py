@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dropstudy.cli.options import Commands, add_engine, settings_from
+from dropstudy.cli.options import Commands, add_engine, add_study, definition_from, settings_from
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,7 +20,7 @@ _SUFFIXES = (".parquet", ".csv", ".json")
 def register(commands: Commands) -> None:
     about = "run a study here, or on the cluster at $RAY_ADDRESS"
     parser = commands.add_parser("run", help=about, description=f"Without a server, {about}.")
-    parser.add_argument("study", metavar="STUDY", help="a JSON or YAML file, or a ready-made study such as demo")
+    add_study(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="also write the rows to a .parquet, .csv or .json")
     add_engine(parser)
     parser.set_defaults(handler=run)
@@ -29,9 +29,8 @@ def register(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> int:
     from dropstudy.cli import display
     from dropstudy.service import Service
-    from dropstudy.study import read_definition
 
-    definition = read_definition(options.study)
+    definition = definition_from(options)
     if options.output:
         check_output(options.output)
     logging.basicConfig(format="%(levelname)s: %(message)s", handlers=[display.LogHandler()])

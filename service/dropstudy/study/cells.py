@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from itertools import product
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from dropstudy.study.grid import Grid, size
 from dropstudy.study.limits import MAX_TRIAL_BYTES
 from dropstudy.study.paths import SECTIONS, FieldPath, Settings
+from dropstudy.study.scale import Scale
 from dropstudy.study.sections import Built, build
 from dropstudy_trainer import data, sizing
 from dropstudy_trainer.fields import SpecError
@@ -20,12 +21,21 @@ Place = Sequence[int]
 SCHEME_NAME = FieldPath("scheme", "name")
 
 
+class Common(NamedTuple):
+    """What a definition says outside its grid."""
+
+    settings: Settings
+    default_scheme: str
+    scale: Scale
+
+
 class Cells:
     """Cells share most of their sections, so each distinct section is built and checked only once."""
 
-    def __init__(self, shared: Settings, grid: Grid, default_scheme: str) -> None:
+    def __init__(self, common: Common, grid: Grid) -> None:
+        self.scale = common.scale
         self.shared: dict[str, Settings] = {name: {} for name in SECTIONS}
-        for path, value in ({SCHEME_NAME: default_scheme} | shared).items():
+        for path, value in ({SCHEME_NAME: common.default_scheme} | common.settings).items():
             self.shared[path.section][path] = value
         self.unvaried: dict[str, Built] = {}
         self.sized: set[tuple[Any, ...]] = set()
@@ -44,7 +54,7 @@ class Cells:
             for name in dict.fromkeys(path.section for path in axis.paths):
                 self.axes.setdefault(name, []).append(number)
         fixed = [name for name in SECTIONS if name not in self.axes]
-        self.unvaried |= {name: build(name, self.shared[name], {}) for name in fixed if name not in self.unvaried}
+        self.unvaried |= {name: self._scaled(name, {}) for name in fixed if name not in self.unvaried}
         self.fixed = {name: self.unvaried[name].value for name in fixed}
         self.always_ignored = [error for name in fixed for error in self.unvaried[name].ignored]
         self.built: dict[tuple[Any, ...], Built] = {}
@@ -77,7 +87,11 @@ class Cells:
     def _build(self, section: str, place: Place) -> Built:
         points = (self.grid[number].points[place[number]] for number in self.axes[section])
         own = {path: value for point in points for path, value in point.items() if path.section == section}
-        return build(section, self.shared[section], own)
+        return self._scaled(section, own)
+
+    def _scaled(self, section: str, own: Settings) -> Built:
+        value, ignored = build(section, self.shared[section], own)
+        return Built(self.scale.applied(value), ignored)
 
 
 def check_size(spec: TrialSpec) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import ConfigDict, Field, SkipValidation, create_model, field_validator
 
 from dropstudy.study.limits import MAX_NAME_LENGTH, MAX_TRIALS
+from dropstudy.study.scale import Scale, Share
 from dropstudy.study.space import SearchOptions
 from dropstudy_trainer.data import SOURCES
 from dropstudy_trainer.fields import Section
@@ -99,6 +100,14 @@ class StudyDefinition(Section):
     """Fields whose values Optuna chooses."""
     seeds: SkipValidation[SeedCount | list[Seed] | None] = 1
     """A count, meaning the seeds from 0 up, or a list of seeds."""
+
+    scale: Scale | None = None
+    """Shrinks every trial: a share of the epochs, the widths and the training rows, or one number for all three."""
+
+    @field_validator("scale", mode="before", json_schema_input_type=Scale | Share | None)
+    @classmethod
+    def _number_or_shares(cls, given: Any) -> Any:
+        return dict.fromkeys(Scale.model_fields, given) if type(given) in (int, float) else given
 
     @field_validator("name")
     @classmethod

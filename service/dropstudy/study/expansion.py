@@ -10,12 +10,13 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from dropstudy.study.axes import varying_columns
-from dropstudy.study.cells import Cells
+from dropstudy.study.cells import Cells, Common
 from dropstudy.study.definition import SeedCount, StudyDefinition
 from dropstudy.study.grid import Grid, check_overlap, parse_grids, size
 from dropstudy.study.limits import MAX_POINTS, MAX_SEARCHES, MAX_TRIALS
 from dropstudy.study.paths import SECTIONS, FieldPath, Settings, settings
 from dropstudy.study.plain import plain
+from dropstudy.study.scale import Scale
 from dropstudy.study.searches import Search, searches_of
 from dropstudy.study.space import Dimension, SearchOptions, corners, parse_options, parse_space
 from dropstudy_trainer.fields import SpecError
@@ -60,13 +61,13 @@ def expand(definition: Mapping[str, Any]) -> Study:
     shared = dict(pair for section in SECTIONS for pair in settings(FieldPath(section), given.get(section)))
     axes = [axis for grid in grids for axis in grid]
     has_level = _has_level([shared, *(point for axis in axes for point in axis.points)])
-    scheme = "dropout" if has_level else "none"
-    cells = _cells(shared, grids, scheme)
+    common = Common(shared, "dropout" if has_level else "none", fields.scale or Scale())
+    cells = _cells(common, grids)
     if not has_level and (noisy := next((cell for cell in cells if cell.scheme.name != "none"), None)):
         rule = f"{noisy.scheme.name} needs a level: give noise.input, noise.hidden or noise.layers, here or in the grid"
         raise SpecError("noise", rule, given.get("noise"))
     touched = dict.fromkeys(path for axis in axes for path in axis.touched)
-    searches = searches_of(options, dimensions, shared, grids, scheme) if options else []
+    searches = searches_of(options, dimensions, common, grids) if options else []
     return Study(fields.name or "study", given, cells, seeds, varying_columns(cells, touched), searches)
 
 
@@ -112,9 +113,9 @@ def _has_level(everywhere: Iterable[Settings]) -> bool:
     return any(path.section == "noise" and value is not None for given in everywhere for path, value in given.items())
 
 
-def _cells(shared: Settings, grids: list[Grid], default_scheme: str) -> list[TrialSpec]:
+def _cells(common: Common, grids: list[Grid]) -> list[TrialSpec]:
     """Refuses a setting that no cell it is given to can use."""
-    first = Cells(shared, grids[0], default_scheme)
+    first = Cells(common, grids[0])
     parts = [first, *map(first.of, grids[1:])]
     for part in parts:
         part.probe()

@@ -6,15 +6,14 @@ from itertools import product
 from typing import Any
 
 from dropstudy.study.axes import varying_columns
-from dropstudy.study.cells import Cells
+from dropstudy.study.cells import Cells, Common
 from dropstudy.study.grid import Grid
-from dropstudy.study.paths import Settings
 from dropstudy.study.space import Dimension, Points, SearchOptions
 from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.spec import TrialSpec
 
-_Base = tuple[Settings, Grid, Sequence[int], str]
-"""The shared settings, a grid, a place in it, and the default scheme."""
+_Base = tuple[Common, Grid, Sequence[int]]
+"""With a place in the grid."""
 
 
 @dataclass(frozen=True)
@@ -29,22 +28,22 @@ class Search:
 
     def resolve(self, coordinates: Sequence[float]) -> TrialSpec:
         """The cell at a point. Raises `SpecError`, since a space with valid corners may have gaps."""
-        shared, grid, place, scheme = self._base
+        common, grid, place = self._base
         values = [dimension.value(at) for dimension, at in zip(self.dimensions, coordinates, strict=True)]
-        return Cells(shared, [*grid, Points.of(self.dimensions, [values])], scheme).resolve([*place, 0]).spec
+        return Cells(common, [*grid, Points.of(self.dimensions, [values])]).resolve([*place, 0]).spec
 
 
 def searches_of(
-    options: SearchOptions, dimensions: list[Dimension], shared: Settings, grids: list[Grid], scheme: str
+    options: SearchOptions, dimensions: list[Dimension], common: Common, grids: list[Grid]
 ) -> list[Search]:
     """The last axis of each grid holds the corners of the space. Cells whose corners are all equal count once."""
     bases: dict[tuple[TrialSpec, ...], _Base] = {}
     for grid in grids:
-        cells = Cells(shared, grid, scheme)
+        cells = Cells(common, grid)
         for place in product(*(range(axis.size) for axis in grid[:-1])):
             corners = tuple(cells.resolve([*place, corner]).spec for corner in range(grid[-1].size))
             _check_objectives(options, corners)
-            bases.setdefault(corners, (shared, grid[:-1], place, scheme))
+            bases.setdefault(corners, (common, grid[:-1], place))
     touched = dict.fromkeys(path for grid in grids for axis in grid[:-1] for path in axis.touched)
     axes = varying_columns([corners[0] for corners in bases], touched)
     return [
