@@ -5,14 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dropstudy.client import Client, ServerError, StudyError
-    from dropstudy.local import run
+    from dropstudy.datasets import add_dataset
+    from dropstudy.local import augment, model, run, summary
     from dropstudy.models.file import Model
     from dropstudy_trainer.fields import SpecError
 
-__all__ = ["Client", "Model", "ServerError", "SpecError", "StudyError", "run"]
+__all__ = [
+    "Client",
+    "Model",
+    "ServerError",
+    "SpecError",
+    "StudyError",
+    "add_dataset",
+    "augment",
+    "model",
+    "run",
+    "summary",
+]
 
 # Every command and worker imports this package, so it loads nothing until a name is used.
-_HOMES = {"run": "dropstudy.local", "Model": "dropstudy.models.file", "SpecError": "dropstudy_trainer.fields"}
+_HOMES = dict.fromkeys(("augment", "model", "run", "summary"), "dropstudy.local")
+_HOMES |= {
+    "add_dataset": "dropstudy.datasets",
+    "Model": "dropstudy.models.file",
+    "SpecError": "dropstudy_trainer.fields",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from urllib.parse import quote
@@ -24,6 +25,8 @@ Definition: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 """The fields themselves, a JSON or YAML file, or the name of a ready-made study."""
 Study: TypeAlias = str | Mapping[str, Any]
 """A study's id, or its record."""
+About: TypeAlias = dict[str, Any]
+"""How a table was understood."""
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 PATIENCE_SECONDS = 60
@@ -43,12 +46,13 @@ class StudyError(RuntimeError):
         self.record, self.rows = record, rows
 
 
-def definition_of(given: Definition) -> dict[str, Any]:
-    """As strict JSON. Raises `SpecError`."""
+def definition_of(given: Definition, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """As strict JSON, with `fields` in place of its own. Raises `SpecError`."""
     from dropstudy.study.plain import plain
     from dropstudy.study.reading import read_definition
 
-    return read_definition(os.fspath(given)) if isinstance(given, str | os.PathLike) else plain(given)
+    own = read_definition(os.fspath(given)) if isinstance(given, str | os.PathLike) else plain(given)
+    return own | plain(fields)
 
 
 def concluded(record: Record, rows: pd.DataFrame) -> pd.DataFrame:
@@ -56,6 +60,31 @@ def concluded(record: Record, rows: pd.DataFrame) -> pd.DataFrame:
     if record["status"] != "finished":
         raise StudyError(record, rows)
     return rows
+
+
+def summary_frame(answer: dict[str, Any]) -> pd.DataFrame:
+    import pandas as pd
+
+    frame = pd.DataFrame(answer.pop("rows"))
+    frame.attrs = dict(answer.items())
+    return frame
+
+
+def saved_model(parts: Iterator[float | bytes], path: str | os.PathLike[str]) -> Model:
+    from dropstudy.models.file import Model
+
+    Path(path).write_bytes(_content(parts))
+    return Model.load(Path(path))
+
+
+def examples(parts: Iterator[float | bytes]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.read_parquet(io.BytesIO(_content(parts)))
+
+
+def _content(parts: Iterator[float | bytes]) -> bytes:
+    return next(part for part in parts if isinstance(part, bytes))
 
 
 class Client:
@@ -76,16 +105,16 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._session.close()
 
-    def run(self, definition: Definition, progress: bool | None = None) -> pd.DataFrame:
+    def run(self, definition: Definition, progress: bool | None = None, **fields: Any) -> pd.DataFrame:
         """Submit a study, wait for it, and return its rows. Raises `StudyError` unless it finishes."""
-        record = self.wait(self.submit(definition), progress)
+        record = self.wait(self.submit(definition, **fields), progress)
         return concluded(record, self.results(record))
 
-    def plan(self, definition: Definition) -> dict[str, Any]:
-        return self._json("POST", "/studies/plan", json=definition_of(definition))
+    def plan(self, definition: Definition, **fields: Any) -> dict[str, Any]:
+        return self._json("POST", "/studies/plan", json=definition_of(definition, fields))
 
-    def submit(self, definition: Definition) -> Record:
-        return self._json("POST", "/studies", json=definition_of(definition))
+    def submit(self, definition: Definition, **fields: Any) -> Record:
+        return self._json("POST", "/studies", json=definition_of(definition, fields))
 
     def study(self, study: Study) -> Record:
         return self._json("GET", study_path(study))
@@ -139,12 +168,7 @@ class Client:
 
     def summary(self, study: Study) -> pd.DataFrame:
         """A row for each cell. `attrs` holds `best`, `verdict`, `message` and `correlations`."""
-        import pandas as pd
-
-        answer = self._json("GET", study_path(study, "summary"))
-        frame = pd.DataFrame(answer.pop("rows"))
-        frame.attrs = dict(answer.items())
-        return frame
+        return summary_frame(self._json("GET", study_path(study, "summary")))
 
     def search(self, study: Study) -> pd.DataFrame:
         """A row for each point, with `best` and `pareto` marked. `attrs["importances"]` has each search's."""
@@ -161,10 +185,12 @@ class Client:
         frame.attrs["importances"] = [one["importances"] for one in searches]
         return frame
 
-    def model_file(self, study: Study, trial: str = "best") -> Iterator[float | bytes]:
-        """The progress of any retraining, from 0 to 1, and at last the file's content."""
+    def trial_file(
+        self, study: Study, kind: str, trial: str = "best", options: Mapping[str, Any] | None = None
+    ) -> Iterator[float | bytes]:
+        """The progress of `models` or `augmented`, from 0 to 1, and at last the file's content."""
         while True:
-            response = self.request("GET", study_path(study, "models", trial), params={"wait": 1})
+            response = self.request("GET", study_path(study, kind, trial), params={"wait": 1, **(options or {})})
             if response.status_code != 202:
                 yield response.content
                 return
@@ -173,10 +199,32 @@ class Client:
 
     def model(self, study: Study, path: str | os.PathLike[str], trial: str = "best") -> Model:
         """Save a trial's model to `path`, and load it. One whose weights were not kept is trained again first."""
-        from dropstudy.models.file import Model
+        return saved_model(self.trial_file(study, "models", trial), path)
 
-        Path(path).write_bytes(next(part for part in self.model_file(study, trial) if isinstance(part, bytes)))
-        return Model.load(Path(path))
+    def augment(self, study: Study, trial: str = "best", **options: Any) -> pd.DataFrame:
+        """Back-projected examples x* of the training split. `options` are those of `dropstudy augment`."""
+        return examples(self.trial_file(study, "augmented", trial, options | {"format": "parquet"}))
+
+    def add_dataset(self, name: str, data: Any, label: str | None = None, *, test: Any = None, **options: Any) -> About:
+        """As `dropstudy.add_dataset`."""
+        from dropstudy.tables.given import as_files, label_of
+
+        query = {"label": label_of(data, label)} | options
+        with as_files(data, test) as paths, ExitStack() as stack:
+            file, *other = (stack.enter_context(path.open("rb")) for path in paths if path)
+            body = {"files": {"file": file, "test": other[0]}} if other else {"data": file}
+            return self._json("PUT", _path("datasets", name), params=query, **body)
+
+    def dataset(self, name: str) -> About:
+        return self._json("GET", _path("datasets", name))
+
+    def datasets(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self.request("GET", "/datasets").json())
+
+    def delete_dataset(self, name: str) -> None:
+        self.request("DELETE", _path("datasets", name))
 
     def request(self, method: str, path: str, **options: Any) -> requests.Response:
         """Any call of the HTTP API. Raises `SpecError` if it is refused, and otherwise `ServerError`."""
@@ -223,9 +271,16 @@ def _authorised(request: requests.PreparedRequest, token: str) -> requests.Prepa
 
 
 def study_path(study: Study, *rest: str) -> str:
-    parts = (study if isinstance(study, str) else study["id"], *rest)
-    # An empty id, or dots, would name another route.
-    return "/studies/" + "/".join(quote(part, safe="") if part.strip("./") else f"'{part[:2]}'" for part in parts)
+    return _path("studies", study_id(study), *rest)
+
+
+def study_id(study: Study) -> str:
+    return study if isinstance(study, str) else str(study["id"])
+
+
+def _path(*parts: str) -> str:
+    # An empty name, or dots, would lead to another route.
+    return "".join("/" + (quote(part, safe="") if part.strip("./") else f"'{part[:2]}'") for part in parts)
 
 
 def _item(value: Any) -> Any:

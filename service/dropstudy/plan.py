@@ -45,7 +45,7 @@ class Plan(BaseModel):
 
 def plan(store: Store | None, definition: Mapping[str, Any], settings: Settings, workers: int = 0) -> Plan:
     """`workers` is how many a running Ray holds. Without one, this machine's cores are counted. Raises `SpecError`."""
-    study = expand(definition)
+    study = expand(definition, store.datasets.contents() if store else {})
     if study.searches:
         from dropstudy.search.steering import first_generation, outlook
 

@@ -65,12 +65,13 @@ def to_csv(table: pa.Table) -> bytes:
         _list_text(column)
         if pa.types.is_list(column.type)
         else pc.replace_substring_regex(column, _FORMULA_START, r"'\1")
-        if pa.types.is_string(column.type)
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
         else column
         for column in table.combine_chunks().columns
     ]
     sink = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(pa.table(columns, table.column_names), sink)
+    names = pc.replace_substring_regex(pa.array(table.column_names, pa.string()), _FORMULA_START, r"'\1").to_pylist()
+    pyarrow.csv.write_csv(pa.table(columns, names), sink)
     return bytes(sink.getvalue())
 
 

@@ -38,6 +38,7 @@ class Service:
         self.settings = settings
         self.store = Store(settings.store)
         self.store.files.sweep()
+        self.store.datasets.sweep()
         self.models = Shelf(self.store)
         self.engine = Engine(self.store, settings, role)
         self._lifecycle = threading.Lock()
@@ -56,16 +57,17 @@ class Service:
 
     def submit(self, definition: Mapping[str, Any]) -> StudyRecord:
         """Once this returns, the study is in the store and outlives the process."""
-        study = expand(definition)
+        study = expand(definition, self.store.datasets.contents())
         if study.searches:
             from dropstudy.search.steering import first_generation  # A grid need not wait for Optuna to load.
 
             points, cells = first_generation(study)
         else:
             points, cells = [], identify(study.cells, study.seeds)
-        key = self.store.studies.create(study.definition, cells)
+        key = self.store.studies.create(study.definition, cells, study.uploads)
         record = StudyRecord(id=key, name=study.name, axes=study.axes, owner=self.engine.owner)
         try:
+            self.store.datasets.require(study.uploads)
             if points:
                 self.store.searches.save(key, 0, points)
             return self.engine.admit(record, cells, fresh=True)

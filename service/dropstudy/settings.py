@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, f
 
 from dropstudy_trainer.fields import SpecError
 
+Location = str | os.PathLike[str] | None
+"""Of a store. None stands for the default."""
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -24,6 +27,11 @@ class Settings(BaseModel):
     checkpoint_seconds: float = Field(default=60, gt=0)
     node_wait_seconds: float | None = Field(default=None, ge=0)
     """How long to wait for a node that can hold a worker. By default, that depends on the cluster's autoscaler."""
+
+    @field_validator("store", mode="before")
+    @classmethod
+    def _path_or_text(cls, store: Any) -> Any:
+        return os.fspath(store) if isinstance(store, os.PathLike) else store
 
     @field_validator("ray_address")
     @classmethod

@@ -1,8 +1,10 @@
-"""A trained network in the terms of a plain `torch.nn.Sequential`."""
+"""A trained network in the terms of a plain `torch.nn.Sequential`, and back."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from dropstudy_trainer.activations import ACTIVATIONS
@@ -12,14 +14,31 @@ from dropstudy_trainer.spec import Architecture
 
 def sequential_weights(state: State, trial: int, architecture: Architecture) -> dict[str, NDArray[Any]]:
     """The state dict of `Linear`, then `BatchNorm1d` if there is one, then the activation's modules, and so on."""
-    arrays = {name: tensor[trial].cpu().numpy() for name, tensor in state.items()}
-    modules: list[dict[str, NDArray[Any]]] = []
+    weights = {}
+    for name, module, first, last in _places(architecture):
+        rows = state[name][trial].cpu().numpy()
+        weights[f"{module}.{first}"] = (rows[:-1].T if name.startswith("linear") else rows[0]).copy()
+        weights[f"{module}.{last}"] = rows[-1].copy()
+        if name.startswith("statistics"):
+            weights[f"{module}.num_batches_tracked"] = np.array(0)
+    return weights
+
+
+def state_of(weights: Mapping[str, NDArray[Any]], architecture: Architecture) -> State:
+    """A stack of the one trial that `sequential_weights` described."""
+    return {
+        name: torch.from_numpy(np.vstack([weights[f"{module}.{first}"].T, weights[f"{module}.{last}"]]))[
+            None
+        ].contiguous()
+        for name, module, first, last in _places(architecture)
+    }
+
+
+def _places(architecture: Architecture) -> Iterator[tuple[str, int, str, str]]:
+    """Each tensor of a state, its module, and the module's names for the tensor's first rows and for its last."""
+    stride = 1 + architecture.batch_norm + len(ACTIVATIONS[architecture.activation].modules)
     for n in range(len(architecture.hidden) + 1):
-        if n:
-            modules += [{} for _ in ACTIVATIONS[architecture.activation].modules]
-        modules.append({"weight": arrays[f"linear.{n}"][:-1].T, "bias": arrays[f"linear.{n}"][-1]})
-        if f"norm.{n}" in arrays:
-            values = [*arrays[f"norm.{n}"], *arrays[f"statistics.{n}"], np.array(0)]
-            names = ["weight", "bias", "running_mean", "running_var", "num_batches_tracked"]
-            modules.append(dict(zip(names, values, strict=True)))
-    return {f"{n}.{name}": array.copy() for n, module in enumerate(modules) for name, array in module.items()}
+        yield f"linear.{n}", n * stride, "weight", "bias"
+        if architecture.batch_norm and n < len(architecture.hidden):
+            yield f"norm.{n}", n * stride + 1, "weight", "bias"
+            yield f"statistics.{n}", n * stride + 1, "running_mean", "running_var"

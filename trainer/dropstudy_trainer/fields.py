@@ -44,6 +44,14 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """As `model_validate`, but raises `SpecError`."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise SpecError.from_validation(error) from None
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:

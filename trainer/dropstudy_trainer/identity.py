@@ -20,11 +20,13 @@ NEUTRAL: dict[str, Any] = {
     "training.weight_decay": 0.0,
     "training.refit_epochs": 0,
     "training.precision": "float32",
+    "training.objective": "error",
 }
 
 
 def trial_ids(spec: TrialSpec, fingerprint: str, seeds: Iterable[int]) -> list[str]:
     """The id of `spec` under each seed, on the raw data that has this fingerprint."""
+    spec = spec.with_seed(0) if spec.dataset.fold else spec
     sections = [_section_text(name, value) for name, value in sorted(vars(spec).items()) if name != "seed"]
     cell = f"{NUMERICS} {version(type(spec.scheme))} {fingerprint} {''.join(sections)} "
     return [hashlib.sha256(f"{cell}{seed}".encode()).hexdigest()[:24] for seed in seeds]

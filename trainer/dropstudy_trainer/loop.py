@@ -34,7 +34,7 @@ class Outcome:
     """Into the run's specs."""
     status: Status
     measures: dict[str, Any]
-    """Flat, and never NaN. Those of the epoch with the least validation error."""
+    """Flat, and never NaN. Those of the epoch that did best on validation."""
     weights: dict[str, NDArray[Any]] | None
     """That epoch's, as the state dict of a `torch.nn.Sequential`. A diverged trial has none."""
 
@@ -95,7 +95,7 @@ class Run:
         return outcomes
 
     def curves(self, index: int) -> dict[str, list[float]]:
-        return self._stack.record.learning_curves(self._rows.index(index), self.epoch)
+        return self._stack.record.learning_curves(self._rows.index(index), self.epoch, self.specs[0].training.objective)
 
     def checkpoint(self, index: int) -> bytes:
         """One trial's whole state, as safetensors."""

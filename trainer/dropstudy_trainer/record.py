@@ -9,7 +9,7 @@ from torch import Tensor
 from dropstudy_trainer.network import State
 from dropstudy_trainer.scoring import Score
 
-CURVES = ("curve.train_loss", "curve.validation_error", "curve.validation_loss")
+CURVES = ("curve.train_loss", "curve.validation_error", "curve.validation_loss", "curve.validation_balanced_error")
 
 
 class Record:
@@ -24,11 +24,13 @@ class Record:
         shapes = {"curves": (trials, epochs, len(CURVES)), "best_epoch": (trials,), "seconds": (trials,)}
         return cls({name: torch.zeros(shape, dtype=torch.float64) for name, shape in shapes.items()})
 
-    def close_epoch(self, epoch: int, train_loss: Tensor, validation: Score) -> Tensor:
-        """Which trials have a lower validation error than ever before."""
-        best = self.curves[:, :epoch, 1].gather(1, self.best_epoch.long()[:, None] - 1)[:, 0] if epoch else torch.inf
-        improved = validation.error < best
-        self.curves[:, epoch] = torch.stack([train_loss, *validation], dim=1)
+    def close_epoch(self, epoch: int, train_loss: Tensor, validation: Score, objective: str) -> Tensor:
+        """Which trials do better on validation than ever before."""
+        scores = [train_loss, validation.error, validation.loss, validation.balanced_error]
+        self.curves[:, epoch] = torch.stack(scores, dim=1)
+        curve = self.curves[:, :, CURVES.index(f"curve.validation_{objective}")]
+        best = curve.gather(1, self.best_epoch.long()[:, None] - 1)[:, 0] if epoch else torch.inf
+        improved = (curve[:, epoch] < best) | (epoch == 0)
         self.best_epoch.masked_fill_(improved, epoch + 1)
         return improved
 
@@ -42,7 +44,8 @@ class Record:
         sums = {name: each[trial].tolist() for name, each in self.tensors.items() if name.startswith("ratio.")}
         return {name.removeprefix("ratio."): over / under for name, (over, under) in sums.items() if under}
 
-    def learning_curves(self, trial: int, epochs: int) -> dict[str, Any]:
-        """Up to the last epoch whose values are all finite."""
+    def learning_curves(self, trial: int, epochs: int, objective: str) -> dict[str, Any]:
+        """Up to the last epoch whose values are all finite. The balanced error's is kept only as an objective."""
         curves = self.curves[trial, :epochs]
-        return dict(zip(CURVES, curves[curves.isfinite().all(1)].T.tolist(), strict=True))
+        names = CURVES if objective == "balanced_error" else CURVES[:-1]
+        return dict(zip(names, curves[curves.isfinite().all(1)].T.tolist(), strict=False))

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-
 from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.spec import DEFAULT_SAMPLES, Inference, Levels, Training, TrialSpec
 
@@ -17,10 +15,7 @@ class Resolved(NamedTuple):
 
 def resolve(given: Mapping[str, Any]) -> Resolved:
     """The trial that nested fields describe. Raises `SpecError`. The data set's own rules are checked by `data`."""
-    try:
-        spec = TrialSpec.model_validate(given)
-    except ValidationError as error:
-        raise SpecError.from_validation(error) from None
+    spec = TrialSpec.of(given)
     if spec.scheme.name != "none":
         spec.scheme.check(spec)
     if spec.architecture.batch_norm and spec.training.batch_size < 2:

@@ -19,6 +19,10 @@ class Score(NamedTuple):
 
     error: Tensor
     loss: Tensor
+    balanced_error: Tensor
+    """The mean of the errors of the classes that the split has."""
+    variance: dict[str, Tensor]
+    """Of those two, from one such split to another, if it was asked for."""
 
 
 def blocks(inputs: Tensor) -> Iterator[Tensor]:
@@ -26,19 +30,29 @@ def blocks(inputs: Tensor) -> Iterator[Tensor]:
     yield from inputs[None].split(CPU_ROWS if inputs.device.type == "cpu" else CHUNK_ROWS, dim=1)
 
 
-def score(predict: Callable[[Tensor], Tensor], examples: Examples) -> Score:
+def score(predict: Callable[[Tensor], Tensor], examples: Examples, variance: bool = False) -> Score:
     """`predict` turns a block of inputs into logits."""
     logits = torch.cat([predict(block) for block in blocks(examples.inputs)], dim=1)
     labels = examples.labels.expand(len(logits), -1)
-    wrong = (logits.argmax(2) != labels).sum(1).double()
-    losses = logits.log_softmax(2).gather(2, labels[..., None]).double().sum((1, 2))
-    count = len(examples.labels)
-    # A mean of float32 losses has only float32's digits; keeping more would show the order of the sum.
-    return Score((wrong / count).cpu(), (-losses / count).float().double().cpu())
+    sizes = torch.bincount(examples.labels, minlength=logits.shape[2])
+    wrong = sizes.new_zeros(len(logits), len(sizes)).scatter_add_(1, labels, (logits.argmax(2) != labels).long())
+    wrong, sizes, count = wrong[:, sizes > 0].double().cpu(), sizes[sizes > 0].cpu(), len(examples.labels)
+    losses = -logits.log_softmax(2).gather(2, labels[..., None])[..., 0].double()
+    error, shares = wrong.sum(1) / count, wrong / sizes
+    variances = {}
+    if variance:
+        balanced = (shares * (1 - shares) / sizes).mean(1) / len(sizes)
+        variances = {"balanced_error": balanced, "loss": losses.var(1, correction=0).cpu() / count}
+    return Score(error, significant(losses.sum(1) / count), shares.cumsum(1)[:, -1] / len(sizes), variances)
 
 
-def clean_score(network: Network, examples: Examples) -> Score:
-    return score(lambda inputs: network.outputs(inputs)[-1], examples)
+def significant(values: Tensor) -> Tensor:
+    """A mean of float32 numbers has only float32's digits; keeping more would show the order of the sum."""
+    return values.float().double().cpu()
+
+
+def clean_score(network: Network, examples: Examples, variance: bool = False) -> Score:
+    return score(lambda inputs: network.outputs(inputs)[-1], examples, variance)
 
 
 def sparsity(network: Network, inputs: Tensor) -> dict[str, Tensor]:

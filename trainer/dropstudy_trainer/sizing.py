@@ -6,7 +6,7 @@ from itertools import pairwise
 from dropstudy_trainer.data.dataset import Shape
 from dropstudy_trainer.spec import TrialSpec
 
-CPU_STACK_BYTES = 4 * 2**20
+CPU_STACK_BYTES = 6 * 2**20
 """A CPU stack's step should stay in one core's share of the last cache level."""
 GPU_MEMORY_SHARE = 0.6
 MOST_TRIALS = 256

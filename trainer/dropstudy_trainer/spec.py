@@ -1,11 +1,13 @@
 """The frozen description of one trial. Imports no torch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from dropstudy_trainer.fields import Section, SpecError, nearest
+from dropstudy_trainer.objectives import ObjectiveName
 from dropstudy_trainer.schemes import Scheme, registry
 
 Level = Annotated[float, Field(ge=0, le=1e6)]
@@ -27,6 +29,17 @@ class DatasetSpec(Section):
     """Project onto this many principal components of the training split, without whitening."""
     arc_length: int | None = Field(default=None, ge=1)
     """For `arcs`: how many neighbouring points share a class."""
+
+    # A study fills these in.
+    content: SkipJsonSchema[str | None] = None
+    """The hash of an uploaded table, which outlasts a change of what its name stands for."""
+    folds: SkipJsonSchema[int | None] = None
+    fold: SkipJsonSchema[int | None] = None
+    """Which of `folds` parts of the training and validation rows is the validation split."""
+
+    @classmethod
+    def of_row(cls, row: Mapping[str, Any]) -> Self:
+        return cls(name=row["dataset"], **{key: row.get(f"dataset.{key}") for key in cls.model_fields if key != "name"})
 
 
 class Architecture(Section):
@@ -87,6 +100,8 @@ class Training(Section):
     """How many of the last refit epochs `test_error.refit` averages; by default half of them."""
     precision: Precision = "float32"
     """The precision of the factors in matrix products. Sums and weights are always float32."""
+    objective: ObjectiveName = "error"
+    """What chooses the best epoch and the best cell, on the validation split."""
 
     @model_validator(mode="before")
     @classmethod
@@ -133,7 +148,10 @@ class TrialSpec(Section):
         return (self.noise.input, *(self.noise.layers or ()))
 
     def with_seed(self, seed: int) -> Self:
-        return self.model_copy(update={"seed": seed})
+        """Under cross-validation, successive seeds take successive folds."""
+        folds = self.dataset.folds
+        dataset = self.dataset.model_copy(update={"fold": seed % folds}) if folds else self.dataset
+        return self.model_copy(update={"seed": seed, "dataset": dataset})
 
     def columns(self) -> dict[str, Any]:
         """The trial's definition as the flat columns of a result row."""

@@ -17,7 +17,7 @@ from dropstudy_trainer.optimizers import Schedules
 from dropstudy_trainer.record import Record
 from dropstudy_trainer.replay import stepper
 from dropstudy_trainer.resident import Examples, Resident
-from dropstudy_trainer.scoring import clean_score
+from dropstudy_trainer.scoring import clean_score, significant
 from dropstudy_trainer.site import Chunk, Moment
 from dropstudy_trainer.sizing import widths
 from dropstudy_trainer.spec import TrialSpec
@@ -121,14 +121,14 @@ class Stack:
         return torch.from_numpy(order).to(self.data.device)
 
     def _close_epoch(self, place: Place) -> list[int]:
-        loss = (self._loss_sum / place.epoch_rows).float().double().cpu()
+        loss = significant(self._loss_sum / place.epoch_rows)
         self._loss_sum.zero_()
         self._order = self._frozen = None
         healthy = loss < DIVERGED_LOSS * math.log(max(self.data.shape.classes, 2))
         if not place.refit:
             validation = clean_score(self.network, self.data.validation)
             healthy &= validation.loss.isfinite()
-            improved = self.record.close_epoch(place.epoch, loss, validation)
+            improved = self.record.close_epoch(place.epoch, loss, validation, self._training.objective)
             if improved.any():
                 now, where = self.network.state(), improved.to(self.data.device)[:, None, None]
                 self.best = now if improved.all() else {name: now[name].where(where, self.best[name]) for name in now}

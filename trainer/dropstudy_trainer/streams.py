@@ -25,6 +25,7 @@ class Purpose(IntEnum):
     SAMPLING = 4
     MONTE_CARLO = 5
     RESPONSES = 6
+    AUGMENT = 7
 
 
 def mix(counter: Any, low: Any, high: Any) -> Any:

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from dropstudy.analysis.estimates import Floats, Interval, t_interval
 from dropstudy.store import schema
+from dropstudy_trainer.objectives import OBJECTIVES
 
 Indices = NDArray[np.intp]
 
-DIVERGED_ERROR = 1.0
+DIVERGED_ERROR = OBJECTIVES["error"].worst
 """A network that gives no answer gets every example wrong."""
-ERRORS = ("validation_error", "test_error", "train_error")
+ERRORS = tuple(f"{split}_{name}" for split in ("validation", "test", "train") for name in ("error", "balanced_error"))
+_WITHIN_A_CELL = ("seed", "dataset.fold")
 
 
 def group(table: pa.Table, columns: Sequence[str]) -> tuple[Indices, Indices]:
@@ -49,7 +51,10 @@ class Cells:
 
     def __init__(self, rows: pa.Table, seeds: int) -> None:
         self.rows, self.seeds = rows, seeds
-        columns = [name for name in schema.definition_columns() if name in rows.column_names and name != "seed"]
+        self.objective = OBJECTIVES[rows["training.objective"][0].as_py() if len(rows) else "error"]
+        columns = [
+            name for name in schema.definition_columns() if name in rows.column_names and name not in _WITHIN_A_CELL
+        ]
         self._cell, first = group(rows, columns)
         self._seed, first_of_seed = group(rows, ["seed"])
         self._shape = len(first), len(first_of_seed)
@@ -80,6 +85,8 @@ class Cells:
         if measure.partition(".")[0] in ERRORS:
             measured = np.isfinite(values).any(axis=1, keepdims=True) | (measure in ERRORS)
             values[self.status["diverged"] & measured] = DIVERGED_ERROR
+        elif measure in (self.objective.validation, self.objective.test):
+            values[self.ended & np.isnan(values)] = self.objective.worst
         return values
 
     def interval(self, measure: str) -> Interval:

@@ -54,6 +54,12 @@ def wilson_interval(share: Floats, size: Floats) -> tuple[Floats, Floats]:
     return np.maximum((centre - half) / (1 + pull), 0), np.minimum((centre + half) / (1 + pull), 1)
 
 
+def normal_interval(mean: Floats, standard_error: Floats, most: float) -> tuple[Floats, Floats]:
+    """The 95% interval of a score that lies between 0 and `most`."""
+    half = special.ndtri(1 - ALPHA / 2) * standard_error
+    return np.maximum(mean - half, 0), np.minimum(mean + half, most)
+
+
 def _moments(values: Floats, counted: NDArray[np.bool_] | None) -> tuple[Floats, Floats, Floats]:
     """The mean, its standard error and the number of values."""
     counted = np.ones(values.shape, bool) if counted is None else counted

@@ -1,4 +1,4 @@
-"""Chooses the best cell on validation error, and tests that choice on test error. See docs/statistics.md."""
+"""Chooses the best cell on the validation split, and tests that choice on the test split. See docs/statistics.md."""
 
 from typing import Literal, NamedTuple
 
@@ -20,7 +20,7 @@ class Contest(NamedTuple):
 
     ranked: Indices
     difference: Interval
-    """The cell's test error minus the best cell's."""
+    """The cell's objective on the test split, minus the best cell's."""
     p_value: Floats
     p_adjusted: Floats
     standing: list[str]
@@ -29,14 +29,14 @@ class Contest(NamedTuple):
 
 def rank(cells: Cells) -> Indices:
     """The complete cells, best first. Reads nothing that was measured on the test set."""
-    error, loss = cells.interval("validation_error").mean, cells.interval("validation_loss").mean
+    error, loss = cells.interval(cells.objective.validation).mean, cells.interval("validation_loss").mean
     diverged = cells.status["diverged"].sum(axis=1)
     order = np.lexsort((loss, error.round(12), diverged))
     return order[cells.complete[order]]
 
 
 def contest(cells: Cells, ranked: Indices, errors: Floats, entrants: int, finished: bool) -> Contest:
-    """`errors` are the test errors of every cell. `entrants` counts the rivals that were pruned or are to come, too."""
+    """`errors` are every cell's test scores. `entrants` counts the rivals that were pruned or are to come, too."""
     differences = errors[ranked[1:]] - errors[ranked[:1]]
     difference = t_interval(differences)
     if cells.seeds < MIN_SEEDS or len(ranked) < 2:

@@ -1,6 +1,6 @@
 """A study's summary: a row for each cell, the best of them, and what can be concluded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from dropstudy.analysis import advice
 from dropstudy.analysis.cells import Cells, Indices, members
-from dropstudy.analysis.estimates import Floats, Interval, wilson_interval
+from dropstudy.analysis.estimates import Floats, Interval, normal_interval, wilson_interval
 from dropstudy.analysis.ranking import Contest, Verdict, contest, rank
 from dropstudy.store import Store, StudyRecord
+from dropstudy.study.expansion import seeds_of
 from dropstudy_trainer import data
 from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.spec import DatasetSpec
@@ -42,21 +43,20 @@ class Summary(Finding):
 
 def summary_of(store: Store, record: StudyRecord) -> Summary:
     """Read `record` first: rows only grow, so they are then at least as complete as it says."""
-    seeds = seed_count(store.studies.definition(record.id))
+    seeds = len(seeds_of(store.studies.definition(record.id)))
     planned = record.trials.total // seeds
     return summarise(store.rows(record.id), record.axes, seeds, planned, record.status == "finished")
-
-
-def seed_count(definition: Mapping[str, Any]) -> int:
-    seeds = definition.get("seeds") or 1
-    return len(seeds) if isinstance(seeds, list) else int(float(seeds))
 
 
 def summarise(rows: pa.Table, axes: Sequence[str], seeds: int, planned: int = 0, finished: bool = True) -> Summary:
     """`seeds` and `planned` are how many seeds and cells the study has once it is finished."""
     cells = Cells(rows, seeds)
     axes = [axis for axis in axes if axis in cells.settings.column_names]
-    ranked, errors, to_come = rank(cells), cells.values("test_error"), 0 if finished else max(0, planned - len(cells))
+    ranked, errors, to_come = (
+        rank(cells),
+        cells.values(cells.objective.test),
+        0 if finished else max(0, planned - len(cells)),
+    )
     datasets = members(cells.data) or [ranked]
     contests = [contest(cells, ranked[np.isin(ranked, own)], errors, len(own) + to_come, finished) for own in datasets]
     table = _table(cells, contests, _test_sizes(cells, datasets))
@@ -64,7 +64,11 @@ def summarise(rows: pa.Table, axes: Sequence[str], seeds: int, planned: int = 0,
     for own, result in zip(datasets, contests, strict=True):
         best = _best(cells, table, result.ranked)
         findings.append(
-            Finding(best, result.verdict, advice.recommend(best, result, axes, int(cells.pruned[own].sum())))
+            Finding(
+                best,
+                result.verdict,
+                advice.recommend(best, result, cells.objective, axes, int(cells.pruned[own].sum())),
+            )
         )
     if len(findings) == 1:
         return Summary(findings[0].best, findings[0].verdict, findings[0].message, table, axes, findings, cells)
@@ -86,11 +90,14 @@ def _table(cells: Cells, contests: list[Contest], test_sizes: Floats) -> pa.Tabl
     columns |= _comparisons(cells, contests)
     for measure in cells.measures:
         columns |= _interval_columns(measure, cells.interval(measure))
-    error = columns["test_error.mean"]
-    low, high = wilson_interval(error, test_sizes)
+    score = columns[f"{cells.objective.test}.mean"]
+    if cells.objective.name == "error":
+        spread, (low, high) = np.sqrt(score * (1 - score) / test_sizes), wilson_interval(score, test_sizes)
+    else:
+        spread = columns.get("objective_standard_error.mean", np.full(len(cells), np.nan))
+        low, high = normal_interval(score, spread, cells.objective.worst)
     columns["test_set.size"] = _nullable(test_sizes).cast(pa.int64())
-    columns["test_set.standard_error"] = np.sqrt(error * (1 - error) / test_sizes)
-    columns |= {"test_set.ci_low": low, "test_set.ci_high": high}
+    columns |= {"test_set.standard_error": spread, "test_set.ci_low": low, "test_set.ci_high": high}
     return pa.table({name: _nullable(column) for name, column in columns.items()})
 
 
@@ -120,9 +127,8 @@ def _test_sizes(cells: Cells, datasets: list[Indices]) -> Floats:
     sizes = np.full(len(cells), np.nan)
     for own in filter(len, datasets):
         row = cells.settings.slice(own[0], 1).to_pylist()[0]
-        options = {name: row.get(f"dataset.{name}") for name in DatasetSpec.model_fields}
         with suppress(SpecError, data.DataError):  # The data set may have been removed since.
-            sizes[own] = data.shape(DatasetSpec.model_validate(options | {"name": row["dataset"]})).test
+            sizes[own] = data.shape(DatasetSpec.of_row(row)).test
     return sizes
 
 

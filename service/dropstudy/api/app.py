@@ -4,10 +4,31 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from dropstudy.api import access, charts, dashboard, inputs, models, problems, search, status, studies, summary
+from dropstudy.api import (
+    access,
+    charts,
+    dashboard,
+    datasets,
+    inputs,
+    models,
+    problems,
+    search,
+    status,
+    studies,
+    summary,
+)
 from dropstudy.service import Service
 
-ROUTERS = [search.router, models.router, studies.router, status.router, summary.router, charts.router, dashboard.router]
+ROUTERS = [
+    search.router,
+    models.router,
+    studies.router,
+    datasets.router,
+    status.router,
+    summary.router,
+    charts.router,
+    dashboard.router,
+]
 """A router with a fixed path under /studies, such as /studies/plan, goes before `studies.router`."""
 
 

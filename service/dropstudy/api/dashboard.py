@@ -17,6 +17,7 @@ from dropstudy.study.limits import MAX_DEFINITION_BYTES
 from dropstudy.web import STATIC, pages
 from dropstudy_trainer.data import SOURCES
 from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.objectives import OBJECTIVES
 from dropstudy_trainer.schemes import registry
 from dropstudy_trainer.spec import DEFAULT_LEARNING_RATE, ActivationName
 
@@ -24,6 +25,7 @@ router = APIRouter(include_in_schema=False)
 
 STUDIES_PER_PAGE = 50
 MOST_CELLS = 1000
+MOST_COLUMNS = 1000
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -81,17 +83,34 @@ def get_part(service: TheService, id: str, part: Literal["charts", "details"]) -
     return _html(part, study=analysed(service, id))
 
 
+@router.get("/ui/datasets")
+def get_datasets(service: TheService) -> Response:
+    return _html("datasets", datasets=service.store.datasets.all())
+
+
+@router.get("/ui/datasets/{name}")
+def get_dataset(service: TheService, name: str) -> Response:
+    return _html("dataset", about=service.store.datasets.find(name), most=MOST_COLUMNS)
+
+
 @router.get("/ui/new")
-def get_composer(service: TheService, ready: str = "", copy: str = "") -> Response:
+def get_composer(service: TheService, ready: str = "", copy: str = "", dataset: str = "") -> Response:
     shipped = {name: path.read_text(encoding="utf-8") for name, path in shipped_studies().items()}
+    text, uploaded = (
+        pages.as_yaml(service.definition(copy)) if copy else shipped.get(ready, ""),
+        service.store.datasets.names(),
+    )
+    if text and dataset in uploaded:
+        text = pages.as_yaml(parse_definition(text.encode()) | {"name": f"{ready} on {dataset}", "dataset": dataset})
     return _html(
         "new",
-        text=pages.as_yaml(service.definition(copy)) if copy else shipped.get(ready, ""),
+        text=text,
         ready=shipped,
         chosen=ready,
-        datasets=list(SOURCES),
+        datasets=[*SOURCES, *uploaded],
         schemes=list(registry()),
         activations=get_args(ActivationName),
+        objectives=list(OBJECTIVES),
         optimizers=list(DEFAULT_LEARNING_RATE),
     )
 

@@ -1,5 +1,6 @@
 """What routes take from a request."""
 
+from collections.abc import AsyncGenerator
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request
@@ -16,18 +17,20 @@ async def _service(request: Request) -> Service:
     return service
 
 
-async def read_body(request: Request, limit: int) -> bytes:
+async def body_chunks(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
     """Stops reading as soon as the body is known to be over the limit."""
-    declared = int(request.headers.get("content-length", 0))
-    body = bytearray()
-    if declared <= limit:
+    size, received = int(request.headers.get("content-length", 0)), 0
+    if size <= limit:
         async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
+            if (size := (received := received + len(chunk))) > limit:
                 break
-    if max(declared, len(body)) > limit:
-        raise TooLargeError("body", f"must be at most {limit:,} bytes", max(declared, len(body)))
-    return bytes(body)
+            yield chunk
+    if size > limit:
+        raise TooLargeError("body", f"must be at most {limit:,} bytes", size)
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    return b"".join([chunk async for chunk in body_chunks(request, limit)])
 
 
 async def _definition(request: Request) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from dropstudy.errors import ConflictError, NotFoundError, StoreError, TooLargeError
 from dropstudy_trainer.fields import SpecError
@@ -48,8 +49,17 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
+        if isinstance(cause := first.get("ctx", {}).get("error"), SpecError):
+            return respond(422, cause)
         field = ".".join(map(str, first["loc"][1:] or first["loc"]))
-        return respond(422, SpecError(field, first["msg"].replace("Input should", "must"), first.get("input")))
+        if first["type"] == "missing":
+            return respond(422, SpecError(field, "is required"))
+        rule = str(cause or first["msg"]).replace("Input should", "must")
+        return respond(422, SpecError(field, rule, first.get("input")))
+
+    @app.exception_handler(ClientDisconnect)
+    async def broken_off(_: Request, error: ClientDisconnect) -> Response:
+        return respond(400, SpecError("body", "was cut short"))
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict
-from pydantic_core import to_json
 
 from dropstudy import results
 from dropstudy.api.inputs import StudyId, TheService
@@ -44,7 +43,7 @@ def get_summary(
     format: Literal["json", "csv"] = "json",
 ) -> Response:
     """Which cell is best, and whether the difference is real. Also answers while the study runs."""
-    from dropstudy.analysis.sparsity import correlations  # SciPy would slow the server's start.
+    from dropstudy.analysis.answer import answer  # SciPy would slow the server's start.
     from dropstudy.analysis.summary import summary_of
 
     summary = summary_of(service.store, service.study(id))
@@ -53,11 +52,4 @@ def get_summary(
     if format == "csv":
         headers = {"Content-Disposition": f'attachment; filename="{id}-summary.csv"'}
         return Response(results.to_csv(page), headers=headers, media_type="text/csv")
-    body: dict[str, Any] = {
-        "total": total,
-        "best": summary.best,
-        "verdict": summary.verdict,
-        "message": summary.message,
-    }
-    body |= {"findings": summary.findings, "correlations": correlations(summary), "rows": page.to_pylist()}
-    return Response(to_json(body), media_type="application/json")
+    return Response(answer(summary, total, page), media_type="application/json")

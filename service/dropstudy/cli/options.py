@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import re
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
@@ -17,7 +19,11 @@ def add_study(parser: argparse.ArgumentParser) -> None:
         "--scale", type=float, metavar="SHARE", help="keep this share of the epochs, the widths and the training rows"
     )
     parser.add_argument(
-        "--set", action="append", default=[], metavar="PATH=VALUE", help="change a field, as in seeds=5; may be repeated"
+        "--set",
+        action="append",
+        default=[],
+        metavar="PATH=VALUE",
+        help="change a field, as in seeds=5; may be repeated",
     )
 
 
@@ -43,7 +49,28 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workers", type=int, metavar="N", help="the most workers to use (default: all that fit)")
 
 
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--missing", action="append", metavar="VALUE", help="stands for a missing one; may be repeated")
+    parser.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, if it is ambiguous")
+    parser.add_argument("--encoding", help="of a text file (default: utf-8)")
+    parser.add_argument("--sheet", help="of a workbook")
+
+
+def given(options: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """Those of these options that the user gave."""
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Without the control characters by which a user's text could command a terminal."""
+    lines = [[heading.upper() for heading in headings]] * bool(headings)
+    lines += [[re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
 def settings_from(options: argparse.Namespace) -> Settings:
     from dropstudy.settings import Settings
 
-    return Settings.load(**{name: getattr(options, name, None) for name in ("store", "gpus", "workers")})
+    return Settings.load(**given(options, ("store", "gpus", "workers")))

@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dropstudy.cli.options import Commands, add_study, definition_from, settings_from
+from dropstudy.cli.options import Commands, add_study, definition_from, print_table, settings_from
 
 if TYPE_CHECKING:
     from dropstudy.client import Client
@@ -45,6 +45,14 @@ def existing_store(options: argparse.Namespace) -> Store | None:
 
     location = settings_from(options).store
     return Store(location) if "://" in location or Path(location).expanduser().exists() else None
+
+
+def required_store(options: argparse.Namespace) -> Store:
+    if not (store := existing_store(options)):
+        from dropstudy.errors import NotFoundError
+
+        raise NotFoundError("--store", "there is no store here; give --store or --server", settings_from(options).store)
+    return store
 
 
 def register(commands: Commands) -> None:
@@ -86,14 +94,13 @@ def list_studies(options: argparse.Namespace) -> int:
     if options.json:
         print(json.dumps(records))
         return 0
-    lines = [("ID", "CREATED", "STATUS", "TRIALS", "LEFT", "NAME")]
+    lines = []
     for record in records:
         created = datetime.fromisoformat(record["created_at"]).astimezone().strftime("%Y-%m-%d %H:%M")
         left = "" if record["seconds_left"] is None else duration(record["seconds_left"])
         trials = "{finished}/{total}".format_map(record["trials"])
         lines.append((record["id"], created, record["status"], trials, left, record["name"]))
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    print_table(("id", "created", "status", "trials", "left", "name"), lines)
     return 0
 
 

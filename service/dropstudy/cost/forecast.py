@@ -44,8 +44,9 @@ def groups_of(cells: Iterable[tuple[TrialSpec, int]]) -> list[Group]:
     """From cells, each with how many of its trials are to be trained."""
     groups: defaultdict[Hashable, list[TrialSpec]] = defaultdict(list)
     for spec, trials in cells:
-        if trials:
-            groups[sizing.stack_key(spec)] += [spec] * trials
+        folds = spec.dataset.folds or 1
+        for fold in range(min(folds, trials)):
+            groups[sizing.stack_key(spec), fold] += [spec] * len(range(fold, trials, folds))
     return [Group(specs) for specs in groups.values()]
 
 

@@ -33,7 +33,14 @@ _MACHINE, _PRICE, _SCHEME, _SIMILAR, _NOISE = 1.5, 0.6, 0.08, 0.15, 0.08
 _JITTER_SECONDS = 0.02
 _ITERATIONS = 12
 _ALIKE = ("scheme", "dataset", "architecture.activation", "architecture.batch_norm", "training.optimizer")
-_FREE = ("seed", "training.learning_rate", "training.momentum", "training.weight_decay", "training.decay_start")
+_FREE = (
+    "seed",
+    "dataset.fold",
+    "training.learning_rate",
+    "training.momentum",
+    "training.weight_decay",
+    "training.decay_start",
+)
 """These have no bearing on the time."""
 
 

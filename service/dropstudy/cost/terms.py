@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dropstudy_trainer import data
@@ -79,7 +78,7 @@ class _Layer(NamedTuple):
 
 
 def shape_of(columns: Columns) -> data.Shape:
-    return _shape(*(columns.get(f"dataset{key}") for key in ("", ".train_size", ".pca", ".arc_length")))
+    return data.shape(DatasetSpec.of_row(columns))
 
 
 def useful_threads(load: Workload) -> float:
@@ -178,8 +177,3 @@ def _layers(columns: Columns) -> list[_Layer]:
             noisy = 1.0
         layers.append(_Layer(widths[index], widths[index + 1], clean, noisy))
     return layers
-
-
-@lru_cache(1024)
-def _shape(name: str, train_size: int | None, pca: int | None, arc_length: int | None) -> data.Shape:
-    return data.shape(DatasetSpec(name=name, train_size=train_size, pca=pca, arc_length=arc_length))

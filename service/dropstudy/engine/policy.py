@@ -9,7 +9,7 @@ from dropstudy.engine.messages import Curves
 from dropstudy.models.keeper import Keeper
 from dropstudy.store import Cell, Store, StudyRecord
 from dropstudy.study import Study, expand
-from dropstudy.study.expansion import parse_seeds
+from dropstudy.study.expansion import seeds_of
 
 
 class Policy:
@@ -88,5 +88,5 @@ class SearchPolicy(GridPolicy):
 def policy_for(store: Store, record: StudyRecord) -> Policy:
     definition = store.studies.definition(record.id)
     if definition.get("search") is None:
-        return GridPolicy(store, record, len(parse_seeds(definition.get("seeds"))))
-    return SearchPolicy(store, record, expand(definition))
+        return GridPolicy(store, record, len(seeds_of(definition)))
+    return SearchPolicy(store, record, expand(definition, store.studies.uploads(record.id)))

@@ -29,6 +29,7 @@ class Kind:
 class Trial:
     id: str
     cell: TrialSpec
+    """With the trial's own fold."""
     seed: int
     kind: Kind
     position: int = 0
@@ -72,13 +73,20 @@ class Line:
 
 def trials_of(cells: Iterable[Cell], positions: Mapping[str, int]) -> dict[str, Trial]:
     kinds: dict[Hashable, Kind] = {}
-    trials = {}
-    for spec, fingerprint, seeds, ids in cells:
-        if (kind := kinds.get(key := (sizing.stack_key(spec), fingerprint))) is None:
+
+    def kind_of(spec: TrialSpec, fingerprint: str) -> Kind:
+        if (key := (sizing.stack_key(spec), fingerprint)) not in kinds:
             shape = data.shape(spec.dataset)
-            kind = kinds[key] = Kind(spec, fingerprint, shape, sizing.work(spec, shape))
+            kinds[key] = Kind(spec, fingerprint, shape, sizing.work(spec, shape))
+        return kinds[key]
+
+    trials = {}
+    for cell, fingerprint, seeds, ids in cells:
+        folds = [cell.with_seed(fold) for fold in range(cell.dataset.folds or 0)] or [cell]
+        own = [kind_of(spec, fingerprint) for spec in folds]
         for seed, trial in zip(seeds, ids, strict=True):
-            trials[trial] = Trial(trial, spec, seed, kind, positions.get(trial, 0))
+            fold = seed % len(folds)
+            trials[trial] = Trial(trial, folds[fold], seed, own[fold], positions.get(trial, 0))
     return trials
 
 

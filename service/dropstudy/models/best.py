@@ -7,20 +7,25 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from dropstudy_trainer.objectives import OBJECTIVES
 from dropstudy_trainer.spec import TrialSpec
 
 if TYPE_CHECKING:  # Workers import this module, and need no Arrow.
     from dropstudy.store import Store
 
 Row = Mapping[str, Any]
-_COLUMNS = ["trial_id", "status", "validation_error", "validation_loss", "data_fingerprint", "finished_at"]
+_OBJECTIVE = "training.objective"
+_COLUMNS = ["trial_id", "status", "data_fingerprint", "finished_at", _OBJECTIVE]
+_COLUMNS += [objective.validation for objective in OBJECTIVES.values()]
 
 
 def standing(seeds: Collection[Row]) -> tuple[float, float]:
     """Of finished seeds; lower is better. Equal counts of mistakes can give means that differ in the last bit."""
-    losses = (row.get("validation_loss") for row in seeds)
-    error = round(fmean(row["validation_error"] for row in seeds), 12)
-    return error, fmean(float("inf") if loss is None else loss for loss in losses)
+
+    def mean(name: str) -> float:
+        return fmean(float("inf") if row.get(name) is None else row[name] for row in seeds)
+
+    return round(mean(OBJECTIVES[next(iter(seeds))[_OBJECTIVE]].validation), 12), mean("validation_loss")
 
 
 def contenders(ended: Mapping[int, Row | None], specs: Sequence[TrialSpec], seeds: int) -> set[int]:
@@ -28,7 +33,7 @@ def contenders(ended: Mapping[int, Row | None], specs: Sequence[TrialSpec], seed
     cells: defaultdict[TrialSpec, dict[int, Row]] = defaultdict(dict)
     for index, row in ended.items():
         if row:
-            cells[specs[index].with_seed(0)][index] = row
+            cells[specs[index].with_seed(0)][index] = {**row, _OBJECTIVE: specs[index].training.objective}
     whole = [cell for cell in cells.values() if len(cell) == seeds]
     best = min(whole, key=lambda cell: standing(cell.values()), default={})
     return {index for cell in cells.values() if len(cell) < seeds or cell is best for index in cell}

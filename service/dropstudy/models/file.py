@@ -11,6 +11,8 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
+from dropstudy_trainer.data.dataset import Dataset
+from dropstudy_trainer.data.encoding import Encoding
 from dropstudy_trainer.fields import SpecError
 
 Floats = NDArray[np.float32]
@@ -48,9 +50,11 @@ class Model:
     class_names: list[str]
     trial: dict[str, Any]
     """The trial's definition and id, and the errors of these weights."""
+    encoding: Encoding | None = None
+    """For a table, what turns its columns into a raw row."""
 
     @classmethod
-    def of(cls, trial: Mapping[str, Any], weights: bytes, preprocessing: Arrays, class_names: list[str]) -> Self:
+    def of(cls, trial: Mapping[str, Any], weights: bytes, dataset: Dataset) -> Self:
         state, layers = safetensors.numpy.load(weights), list[list[Any]]()
         for hidden in [True] * len(trial["architecture.hidden"]) + [False]:
             outputs, inputs = state[f"{len(layers)}.weight"].shape
@@ -58,7 +62,7 @@ class Model:
             if hidden:
                 layers += [["BatchNorm1d", outputs]] if trial["architecture.batch_norm"] else []
                 layers += [[name] for name in ACTIVATION_MODULES[trial["architecture.activation"]]]
-        return cls(layers, state, preprocessing, class_names, dict(trial))
+        return cls(layers, state, dataset.preprocessing, list(dataset.class_names), dict(trial), dataset.encoding)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -71,14 +75,16 @@ class Model:
                 arrays = {name: file.get_tensor(name) for name in names}
             layers, class_names, trial = (json.loads(about[key]) for key in ("layers", "class_names", "trial"))
             weights = {name: array for name, array in arrays.items() if not name.startswith(_PREPROCESSING)}
-            model = cls(layers, weights, _within(_PREPROCESSING, arrays), class_names, trial)
-            model.probabilities(np.zeros((1, model.features)))
+            encoding = Encoding.from_json(json.loads(about["encoding"])) if "encoding" in about else None
+            model = cls(layers, weights, _within(_PREPROCESSING, arrays), class_names, trial, encoding)
+            model._probabilities(np.zeros((1, model.features)))
         except (SafetensorError, OSError, ValueError, LookupError, TypeError) as error:
             raise SpecError("model", f"is not a file from `dropstudy model`: {error}", str(path)) from None
         return model
 
     def to_bytes(self) -> bytes:
         about = {"layers": self.layers, "class_names": self.class_names, "trial": self.trial}
+        about |= {"encoding": self.encoding.to_json()} if self.encoding else {}
         metadata = {"dropstudy": FORMAT} | {key: json.dumps(value) for key, value in about.items()}
         steps = {_PREPROCESSING + name: np.ascontiguousarray(array) for name, array in self.preprocessing.items()}
         return safetensors.numpy.save({**self.weights, **steps}, metadata)
@@ -89,8 +95,21 @@ class Model:
         return len(next(iter(self.preprocessing.values()))) if self.preprocessing else int(self.layers[0][1])
 
     def probabilities(self, raw: Any) -> Floats:
-        """One for each row and class. Rows are in the data set's own units, and may be shaped as images."""
-        rows = np.asarray(raw)
+        """One for each row and class. Rows are in the data set's own units, and may be shaped as images.
+
+        The model of a table also takes a DataFrame, whose columns it finds by name.
+        """
+        return self._probabilities(self.encode(raw) if self.encoding else np.asarray(raw))
+
+    def encode(self, table: Any) -> Floats:
+        """A table's rows as numbers, by the rules that were fitted on the training split."""
+        from dropstudy.models.rows import encoded
+
+        if not self.encoding:
+            raise SpecError("model", "was not trained on a table, and takes raw rows as they are")
+        return encoded(self.encoding, table)
+
+    def _probabilities(self, rows: NDArray[Any]) -> Floats:
         if rows.ndim < 2 or np.prod(rows.shape[1:]) != self.features:
             raise SpecError("rows", f"must be shaped (rows, {self.features})", list(rows.shape))
         result = np.empty((len(rows), len(self.class_names)), np.float32)
@@ -107,9 +126,9 @@ class Model:
         """The name of each row's most probable class."""
         return [self.class_names[index] for index in self.probabilities(raw).argmax(1)]
 
-    def looks_scaled(self, raw: NDArray[Any]) -> bool:
+    def looks_scaled(self, raw: Any) -> bool:
         """Whether rows seem to have been divided by 255 or the like, which the model would do a second time."""
-        if not raw.size or np.max(self.preprocessing.get("scale", 1)) >= 1:
+        if np.max(self.preprocessing.get("scale", 1)) >= 1 or not raw.size:
             return False
         return bool(raw.min() >= 0 and 0 < raw.max() <= 1)
 

@@ -23,7 +23,7 @@ def report(store: Store, study: str) -> SearchReport:
     definition = store.studies.definition(store.studies.stored(study).id)
     if definition.get("search") is None:
         raise NotFoundError("search", "this study has no search", study)
-    histories = [History(search) for search in expand(definition).searches]
+    histories = [History(search) for search in expand(definition, store.studies.uploads(study)).searches]
     points = store.searches.load(study, len(store.studies.batches(study)))
     rows = visible_rows(store.rows(study))
     for number, history in enumerate(histories):

@@ -15,7 +15,7 @@ from pyarrow import fs
 from dropstudy.errors import StoreError
 
 _PARTIAL = ".partial"
-_ABANDONED_SECONDS = 3600
+ABANDONED_SECONDS = 3600
 
 
 class Entry(NamedTuple):
@@ -45,6 +45,13 @@ class Files:
         """Raises `FileNotFoundError`."""
         with self._explained("read", path), self._system.open_input_stream(self._full(path), compression=None) as file:
             return bytes(file.read())
+
+    def mapped(self, path: str) -> pa.Buffer:
+        """As `read`, but a local file takes no memory of its own."""
+        if not self.folder:
+            return pa.py_buffer(self.read(path))
+        with self._explained("read", path), pa.memory_map(self._full(path)) as file:
+            return file.read_buffer()
 
     def write(self, path: str, content: bytes) -> None:
         with self._explained("write", path):
@@ -80,7 +87,7 @@ class Files:
     def sweep(self) -> None:
         """Remove what killed writers left half written."""
         for entry in self.list(_PARTIAL) if self.folder else ():
-            if time.time() - entry.modified > _ABANDONED_SECONDS:
+            if time.time() - entry.modified > ABANDONED_SECONDS:
                 self.delete(f"{_PARTIAL}/{entry.name}")
 
     def _full(self, path: str) -> str:

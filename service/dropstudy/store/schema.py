@@ -9,6 +9,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.objectives import OBJECTIVES
 from dropstudy_trainer.schemes import registry
 from dropstudy_trainer.spec import DEFAULT_SAMPLES, TrialSpec
 
@@ -16,9 +17,11 @@ Row = dict[str, Any]
 
 _SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _SERIES = ("curve.", "responses.example.")
-_OUTCOME = {"trial_id": pa.string(), "status": pa.string()} | {
-    f"{split}_{measure}": pa.float64() for measure in ("error", "loss") for split in ("validation", "test", "train")
-}
+_OUTCOME = (
+    {"trial_id": pa.string(), "status": pa.string()}
+    | {f"{split}_{measure}": pa.float64() for measure in OBJECTIVES for split in ("validation", "test", "train")}
+    | {"majority_error": pa.float64()}
+)
 _PROVENANCE = {
     "best_epoch": pa.int64(),
     "train_seconds": pa.float64(),
@@ -37,7 +40,11 @@ _USUAL = [
     *(f"test_error.{way}" for way in ("binary", "sampling", "monte_carlo", "refit")),
     *(f"{measure}.{layer}" for measure in ("sparsity", "dead") for layer in range(1, 6)),
     "projection_residual",
-    *(f"curve.{measure}" for measure in ("validation_error", "validation_loss", "train_loss")),
+    "objective_standard_error",
+    *(
+        f"curve.{measure}"
+        for measure in ("validation_error", "validation_balanced_error", "validation_loss", "train_loss")
+    ),
 ]
 
 
@@ -70,7 +77,7 @@ def is_series(column: str) -> bool:
 def is_optional(column: str) -> bool:
     """Whether only some trials have this column: a scheme's option, or a measure that depends on the network."""
     if column in definition_columns():
-        return column.startswith(("scheme.", "inference."))
+        return column.startswith(("scheme.", "inference.", "dataset.content", "dataset.fold"))
     return column not in _OUTCOME and column not in _PROVENANCE
 
 

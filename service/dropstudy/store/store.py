@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dropstudy.errors import StoreError
 from dropstudy.store import schema
 from dropstudy.store.blobs import Checkpoints, Weights
+from dropstudy.store.datasets import Datasets
 from dropstudy.store.files import Files
 from dropstudy.store.searches import Searches
 from dropstudy.store.segments import Segments
@@ -42,6 +43,7 @@ class Store:
         self.files = Files(location)
         self._check_format()
         self.studies = Studies(self.files)
+        self.datasets = Datasets(self.files, self.studies)
         self.trials = Segments(self.files, "trials")
         """Rows that any study may reuse: those that finished or diverged."""
         self.checkpoints = Checkpoints(self.files)
@@ -71,8 +73,9 @@ class Store:
 
     def delete(self, study: str) -> None:
         """Remove a study, and those of its trials that no other study uses."""
-        ids = self.studies.trial_ids(study)
+        ids, uploads = self.studies.trial_ids(study), self.studies.uploads(study)
         self.studies.delete(study)
+        self.datasets.release(set(uploads.values()))
         with self._lock:
             self._views.pop(study, None)
         unused = set(ids) - self.studies.trials_in_use()

@@ -22,6 +22,7 @@ _ID = re.compile(r"[0-9a-f]{12}")
 _CELLS = pa.schema(
     {"spec": pa.string(), "fingerprint": pa.string(), "seeds": pa.list_(pa.int64()), "trial_ids": pa.list_(pa.string())}
 )
+_UPLOADS = "uploads.json"
 _SETTLED_SECONDS = 5
 """S3 gives times in whole seconds, so only an older file is known to be unchanged by its time."""
 _FORGET_ENGINE_SECONDS = 86_400
@@ -32,11 +33,15 @@ class Studies:
         self._files = files
         self._listed: dict[Entry, StudyRecord] = {}
 
-    def create(self, definition: Mapping[str, Any], cells: Sequence[Cell]) -> str:
+    def create(
+        self, definition: Mapping[str, Any], cells: Sequence[Cell], uploads: Mapping[str, str] | None = None
+    ) -> str:
         """Store a new study's content and return its id. The study is listed once its record is saved."""
         study = secrets.token_hex(6)
         try:
             self._files.write(f"studies/{study}/definition.json", json.dumps(definition).encode())
+            if uploads:
+                self._files.write(f"studies/{study}/{_UPLOADS}", json.dumps(uploads).encode())
             self.add_cells(study, cells)
         except OSError:
             self.delete(study)
@@ -84,6 +89,17 @@ class Studies:
             return dict(json.loads(self._files.read(f"studies/{study}/definition.json")))
         except FileNotFoundError:
             raise NotFoundError("id", "no study has this id", study) from None
+
+    def uploads(self, study: str) -> dict[str, str]:
+        """The content that each uploaded name stood for when the study was submitted."""
+        try:
+            return dict(json.loads(self._files.read(f"studies/{study}/{_UPLOADS}")))
+        except FileNotFoundError:
+            return {}
+
+    def contents_in_use(self) -> set[str]:
+        paths = (entry.name.partition("/") for entry in self._files.list("studies", recursive=True))
+        return {content for study, _, name in paths if name == _UPLOADS for content in self.uploads(study).values()}
 
     def add_cells(self, study: str, cells: Sequence[Cell]) -> None:
         """Cells are stored resolved, so a later change of defaults cannot alter a study."""

@@ -1,4 +1,4 @@
-"""Turns a study's definition into trials. Imports neither torch nor Ray, and reads no data."""
+"""Turns a study's definition into trials. Imports neither torch nor Ray."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -9,7 +9,7 @@ from dropstudy.study.grid import Grid, size
 from dropstudy.study.limits import MAX_TRIAL_BYTES
 from dropstudy.study.paths import SECTIONS, FieldPath, Settings
 from dropstudy.study.scale import Scale
-from dropstudy.study.sections import Built, build
+from dropstudy.study.sections import Built, Sources, build
 from dropstudy_trainer import data, sizing
 from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.resolve import Resolved, resolve
@@ -27,13 +27,14 @@ class Common(NamedTuple):
     settings: Settings
     default_scheme: str
     scale: Scale
+    sources: Sources
 
 
 class Cells:
     """Cells share most of their sections, so each distinct section is built and checked only once."""
 
     def __init__(self, common: Common, grid: Grid) -> None:
-        self.scale = common.scale
+        self.scale, self.sources = common.scale, common.sources
         self.shared: dict[str, Settings] = {name: {} for name in SECTIONS}
         for path, value in ({SCHEME_NAME: common.default_scheme} | common.settings).items():
             self.shared[path.section][path] = value
@@ -90,7 +91,7 @@ class Cells:
         return self._scaled(section, own)
 
     def _scaled(self, section: str, own: Settings) -> Built:
-        value, ignored = build(section, self.shared[section], own)
+        value, ignored = build(section, self.shared[section], own, self.sources)
         return Built(self.scale.applied(value), ignored)
 
 

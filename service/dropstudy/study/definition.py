@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, SkipValidation, create_model, field_validator
 
-from dropstudy.study.limits import MAX_NAME_LENGTH, MAX_TRIALS
+from dropstudy.study.limits import MAX_FOLDS, MAX_NAME_LENGTH, MAX_TRIALS
 from dropstudy.study.scale import Scale, Share
 from dropstudy.study.space import SearchOptions
 from dropstudy_trainer.data import SOURCES
@@ -100,7 +100,8 @@ class StudyDefinition(Section):
     """Fields whose values Optuna chooses."""
     seeds: SkipValidation[SeedCount | list[Seed] | None] = 1
     """A count, meaning the seeds from 0 up, or a list of seeds."""
-
+    folds: int | None = Field(default=None, ge=2, le=MAX_FOLDS)
+    """Cross-validates: each seed is trained once for each of this many parts of the rows outside the test split."""
     scale: Scale | None = None
     """Shrinks every trial: a share of the epochs, the widths and the training rows, or one number for all three."""
 

@@ -18,11 +18,14 @@ from dropstudy.study.paths import SECTIONS, FieldPath, Settings, settings
 from dropstudy.study.plain import plain
 from dropstudy.study.scale import Scale
 from dropstudy.study.searches import Search, searches_of
+from dropstudy.study.sections import Sources
 from dropstudy.study.space import Dimension, SearchOptions, corners, parse_options, parse_space
 from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.spec import Seed, TrialSpec
 
 _COUNT, _SEEDS = TypeAdapter[int](SeedCount), TypeAdapter(list[Seed])
+
+_OBJECTIVE = FieldPath("training", "objective")
 
 Ignored = dict[tuple[str, str], SpecError]
 
@@ -42,15 +45,17 @@ class Study:
     searches: list[Search] = field(default_factory=list)
     """If there are any, they choose the cells to train."""
 
+    @property
+    def uploads(self) -> dict[str, str]:
+        """The content of each uploaded data set that the study uses."""
+        return {cell.dataset.name: cell.dataset.content for cell in self.cells if cell.dataset.content}
 
-def expand(definition: Mapping[str, Any]) -> Study:
-    """Applies every rule and limit. Reads no data. Raises `SpecError`."""
+
+def expand(definition: Mapping[str, Any], uploads: Mapping[str, str] | None = None) -> Study:
+    """Applies every rule and limit. `uploads` gives each uploaded name's content. Raises `SpecError`."""
     given = plain(definition)
-    try:
-        fields = StudyDefinition.model_validate(given)
-    except ValidationError as error:
-        raise SpecError.from_validation(error) from None
-    seeds, grids = parse_seeds(fields.seeds), parse_grids(fields.grid)
+    fields = StudyDefinition.of(given)
+    seeds, grids = seeds_of(given), parse_grids(fields.grid)
     _check_count(sum(map(size, grids)), len(seeds))
     for grid in grids:
         check_overlap(grid)
@@ -60,8 +65,10 @@ def expand(definition: Mapping[str, Any]) -> Study:
         grids = _with_corners(grids, options, dimensions, len(seeds))
     shared = dict(pair for section in SECTIONS for pair in settings(FieldPath(section), given.get(section)))
     axes = [axis for grid in grids for axis in grid]
+    options = _with_objective(options, shared, axes)
     has_level = _has_level([shared, *(point for axis in axes for point in axis.points)])
-    common = Common(shared, "dropout" if has_level else "none", fields.scale or Scale())
+    sources = Sources({} if uploads is None else uploads, fields.folds)
+    common = Common(shared, "dropout" if has_level else "none", fields.scale or Scale(), sources)
     cells = _cells(common, grids)
     if not has_level and (noisy := next((cell for cell in cells if cell.scheme.name != "none"), None)):
         rule = f"{noisy.scheme.name} needs a level: give noise.input, noise.hidden or noise.layers, here or in the grid"
@@ -85,7 +92,31 @@ def _with_corners(grids: list[Grid], options: SearchOptions, dimensions: list[Di
     return [[*grid, axis] for grid in grids]
 
 
-def parse_seeds(given: Any) -> list[int]:
+def _with_objective(options: SearchOptions | None, shared: Settings, axes: Grid) -> SearchOptions | None:
+    """A study has one objective, which `training.objective` or its search may name. Adds it to the other."""
+    for axis in axes:
+        if _OBJECTIVE in axis.touched:
+            raise SpecError(axis.field, "cannot vary training.objective, since cells are compared by it")
+    if not options:
+        return None
+    if "objectives" not in options.model_fields_set:
+        return options.model_copy(update={"objectives": (f"validation_{shared.get(_OBJECTIVE, 'error')}",)})
+    own = options.objectives[0].removeprefix("validation_")
+    if shared.setdefault(_OBJECTIVE, own) != own:
+        raise SpecError("search.objectives", f"must agree with training.objective ({shared[_OBJECTIVE]})", own)
+    return options
+
+
+def seeds_of(definition: Mapping[str, Any]) -> list[int]:
+    """Those of each cell's trials. Under k folds, the study's seed s stands for the seeds from s × k, one per fold."""
+    seeds, folds = _parse_seeds(definition.get("seeds")), int(float(definition.get("folds") or 1))
+    _check_count(folds, len(seeds))
+    if (max(seeds) + 1) * folds > 2**53:
+        raise SpecError("seeds", "times folds must be below 2⁵³", max(seeds))
+    return [seed * folds + fold for seed in seeds for fold in range(folds)]
+
+
+def _parse_seeds(given: Any) -> list[int]:
     if given is None:
         return [0]
     with suppress(ValidationError):

@@ -8,6 +8,7 @@ MAX_DEFINITION_BYTES = 2**20
 MAX_DEPTH = 16
 """Of lists and mappings within each other."""
 MAX_NAME_LENGTH = 200
+MAX_FOLDS = 100
 MAX_SEARCHES = 100
 """Cells of a grid that is combined with a search."""
 MAX_POINTS = 2000

@@ -16,6 +16,8 @@ MODELS: dict[str, type[Section]] = {
     "training": Training,
 }
 LISTS = ("inference", "measures")
+FILLED_IN = ("content", "folds", "fold")
+"""Fields of a data set that no definition may set."""
 SECTIONS = ("dataset", "architecture", "scheme", "noise", "training", *LISTS)
 
 
@@ -38,6 +40,7 @@ Settings = dict[FieldPath, Any]
 @cache
 def known_paths() -> dict[str, FieldPath]:
     keys = {section: list(model.__pydantic_fields__) for section, model in MODELS.items()}
+    keys["dataset"] = [key for key in keys["dataset"] if key not in FILLED_IN]
     keys["scheme"] = [option for scheme in registry().values() for option in scheme.__pydantic_fields__]
     keys["inference"] = [f"{mode}.samples" for mode in DEFAULT_SAMPLES]
     paths = {section: FieldPath(section) for section in SECTIONS}

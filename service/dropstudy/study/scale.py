@@ -35,8 +35,9 @@ class Scale(Section):
         elif isinstance(section, Architecture) and self.width < 1:
             update = {"hidden": tuple(_part(units, self.width, _LEAST_UNITS) for units in section.hidden)}
         elif isinstance(section, DatasetSpec) and self.data < 1:
-            rows = _part(data.shape(section).train, self.data, _LEAST_ROWS)
-            return data.normalise(section.model_copy(update={"train_size": rows}))
+            whole = data.shape(section).train
+            if (rows := _part(whole, self.data, _LEAST_ROWS)) < whole:
+                return data.normalise(section.model_copy(update={"train_size": rows}))
         return section.model_copy(update=update) if update else section
 
 

@@ -33,9 +33,7 @@ class Search:
         return Cells(common, [*grid, Points.of(self.dimensions, [values])]).resolve([*place, 0]).spec
 
 
-def searches_of(
-    options: SearchOptions, dimensions: list[Dimension], common: Common, grids: list[Grid]
-) -> list[Search]:
+def searches_of(options: SearchOptions, dimensions: list[Dimension], common: Common, grids: list[Grid]) -> list[Search]:
     """The last axis of each grid holds the corners of the space. Cells whose corners are all equal count once."""
     bases: dict[tuple[TrialSpec, ...], _Base] = {}
     for grid in grids:

@@ -1,10 +1,11 @@
 """Builds one section of a trial from the study's shared settings and those of a cell."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from dropstudy.study.paths import LISTS, MODELS, FieldPath, Settings, known_paths
+from dropstudy.study.paths import FILLED_IN, LISTS, MODELS, FieldPath, Settings, known_paths
 from dropstudy_trainer import data
 from dropstudy_trainer.fields import Section, SpecError, nearest
 from dropstudy_trainer.schemes import registry
@@ -19,7 +20,15 @@ class Built(NamedTuple):
     """Settings that only other data sets, schemes or inference modes have."""
 
 
-def build(section: str, shared: Settings, own: Settings) -> Built:
+class Sources(NamedTuple):
+    """What completes the section `dataset`."""
+
+    uploads: Mapping[str, str]
+    """The content of each uploaded name."""
+    folds: int | None
+
+
+def build(section: str, shared: Settings, own: Settings, sources: Sources) -> Built:
     """The section with the cell's own settings laid over the shared ones. Raises `SpecError`."""
     fields = {path.key: value for path, value in shared.items()}
     if section == "noise":  # The grid may say per layer what the study says for all layers, and the reverse.
@@ -32,7 +41,7 @@ def build(section: str, shared: Settings, own: Settings) -> Built:
     if section == "scheme":
         return _scheme(fields)
     if section == "dataset":
-        return _dataset(fields)
+        return _dataset(fields, sources)
     if section in LISTS:
         return _list(section, fields)
     return Built(_validate(MODELS[section], section, fields), [])
@@ -69,12 +78,22 @@ def _scheme(fields: dict[str, Any]) -> Built:
     return Built(_validate(scheme, "scheme", fields), ignored)
 
 
-def _dataset(fields: dict[str, Any]) -> Built:
+def _dataset(fields: dict[str, Any], sources: Sources) -> Built:
+    for key in fields.keys() & FILLED_IN:
+        raise SpecError(
+            f"dataset.{key}", "is filled in by the study; to cross-validate, set folds beside seeds", fields[key]
+        )
     spec, ignored = _validate(MODELS["dataset"], "dataset", fields), []
     if spec.arc_length is not None and spec.name != "arcs":
         ignored.append(SpecError("dataset.arc_length", "applies only to the data set arcs", spec.arc_length))
         spec = spec.model_copy(update={"arc_length": None})
-    return Built(data.normalise(spec), ignored)
+    content = None if spec.name in data.SOURCES else sources.uploads.get(spec.name)
+    if spec.name not in data.SOURCES and not content:
+        raise SpecError(
+            "dataset", f"unknown data set; {nearest(spec.name, [*data.SOURCES, *sources.uploads])[:500]}", spec.name
+        )
+    filled = {"content": content, "folds": sources.folds, "fold": sources.folds and 0}
+    return Built(data.normalise(spec.model_copy(update=filled)), ignored)
 
 
 def _list(section: str, fields: dict[str, Any]) -> Built:

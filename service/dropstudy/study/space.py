@@ -14,10 +14,11 @@ from dropstudy.study.grid import Axis
 from dropstudy.study.limits import MAX_DIMENSIONS, MAX_GENERATION, MAX_GENERATIONS, MAX_POINTS
 from dropstudy.study.paths import MODELS, FieldPath, Settings, parse_path
 from dropstudy_trainer.fields import Section, SpecError, nearest
+from dropstudy_trainer.objectives import OBJECTIVES
 from dropstudy_trainer.schemes import registry
 from dropstudy_trainer.spec import Seed
 
-ERRORS = ("validation_error", "validation_loss")
+ERRORS = tuple(objective.validation for objective in OBJECTIVES.values())
 _MOST_COMBINATIONS = 64
 _Model = TypeVar("_Model", bound=Section)
 
@@ -81,7 +82,7 @@ class SearchOptions(Section):
     pruner: Pruner | None = None
     """By default `median`, or `none` if there are several objectives."""
     objectives: tuple[str, ...] = Field(default=("validation_error",), min_length=1, max_length=4)
-    """`validation_error` or `validation_loss`, which is minimised, and any of `sparsity` and `sparsity.N`."""
+    """`training.objective` on validation, which is minimised, and any of `sparsity` and `sparsity.N`."""
     generation: int = Field(default=8, ge=1, le=MAX_GENERATION)
     """How many points are asked for at a time."""
     seed: Seed = 0
@@ -106,7 +107,7 @@ class SearchOptions(Section):
             if name not in ERRORS and not re.fullmatch(r"sparsity(\.[1-9][0-9]?)?", name):
                 raise SpecError("", f"unknown objective; {nearest(name, [*ERRORS, 'sparsity', 'sparsity.1'])}", name)
         if sum(name in ERRORS for name in names) != 1 or len(set(names)) < len(names):
-            raise SpecError("", f"must have one of {' and '.join(ERRORS)}, and no name twice", list(names))
+            raise SpecError("", f"must have one of {', '.join(ERRORS)}, and no name twice", list(names))
         return tuple(sorted(names, key=lambda name: name not in ERRORS))
 
     @model_validator(mode="after")

@@ -5,6 +5,7 @@ import pytest
 from browser import chromium, executable, new_page
 from harness import endless, small
 from playwright.sync_api import expect
+from tables import as_bytes, plants
 
 pytestmark = pytest.mark.skipif(not executable(), reason="needs chromium on PATH")
 
@@ -151,3 +152,27 @@ def test_a_report_opens_alone_with_every_chart(page, locked, tmp_path):
     assert page.requested == [path.as_uri()]
     ids = page.locator("[id]").evaluate_all("all => all.map(each => each.id)")
     assert len(ids) == len(set(ids))
+
+
+def test_a_table_goes_from_its_upload_to_a_planned_comparison(page, server, client):
+    page.goto(f"{server.url}/#/datasets")
+    frame = plants().rename(columns={"soil": "<img src=x onerror=alert(1)>"})
+    page.get_by_label("File", exact=True).set_input_files(
+        {"name": "my plants.csv", "mimeType": "text/csv", "buffer": as_bytes(frame)}
+    )
+    page.get_by_label("Column to predict").fill("height")
+    page.get_by_role("button", name="Add the table").click()
+    expect(page.locator(".upload .problem")).to_contain_text("is continuous")
+    assert "422" in page.complaints.pop()
+    page.get_by_label("Column to predict").fill("species")
+    page.get_by_role("button", name="Add the table").click()
+    expect(page.get_by_role("row").filter(has_text="<img src=x")).to_contain_text("categorical")
+    expect(page.locator(".verdict")).to_contain_text("identifiers: plant id")
+    page.get_by_role("link", name="Compare the schemes on it").click()
+    expect(page.locator("#plan")).to_contain_text("27 × 5")
+    assert "dataset: my-plants" in page.get_by_label("Definition").input_value()
+    page.go_back()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete").click()
+    page.wait_for_url("**/#/datasets")
+    assert client.get("/datasets/my-plants").status_code == 404

@@ -17,7 +17,10 @@ DEFAULT_ARC_LENGTH = 500
 
 
 class Arcs(Source):
-    def normalise(self, spec: DatasetSpec) -> DatasetSpec:
+    @staticmethod
+    def normalise(spec: DatasetSpec) -> DatasetSpec:
+        if spec.folds:
+            raise SpecError("folds", "does not apply to arcs, whose splits follow from its train_size", spec.folds)
         length, rows = spec.arc_length or DEFAULT_ARC_LENGTH, spec.train_size or DEFAULT_TRAIN_SIZE
         if (POINTS // CLASSES) % length:
             raise SpecError("dataset.arc_length", f"must divide {POINTS // CLASSES}", length)

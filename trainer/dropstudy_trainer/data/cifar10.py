@@ -25,6 +25,7 @@ class Cifar10(Source):
 
     class_names = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
     scale = 1 / 255
+    image = (3, 32, 32)
 
     def shape(self, spec: DatasetSpec) -> Shape:
         return Shape(PIXELS, 10, train=4 * self.batch_rows, validation=self.batch_rows, test=self.batch_rows)

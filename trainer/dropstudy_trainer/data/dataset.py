@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dropstudy_trainer.data.encoding import Encoding
+
 
 class DataError(Exception):
     """A data set is missing or damaged. The message names the file, or says where the files go."""
@@ -37,6 +39,10 @@ class Dataset:
     """What turns a raw row into inputs: `(raw * scale - mean) @ components`, each part only if present."""
     fingerprint: str = ""
     """That of the raw data which these arrays came from."""
+    encoding: Encoding | None = None
+    """For a table, what turns its columns into a raw row."""
+    image: tuple[int, ...] | None = None
+    """The shape of a raw row, if it is a picture."""
 
     @property
     def shape(self) -> Shape:

@@ -13,6 +13,7 @@ from dropstudy_trainer.spec import DatasetSpec
 
 class Digits(Source):
     scale = 1 / 16
+    image = (8, 8)
 
     def shape(self, spec: DatasetSpec) -> Shape:
         return Shape(features=64, classes=10, train=1077, validation=360, test=360)

@@ -31,6 +31,7 @@ class IdxImages(Source):
     """Where other tools put the same files."""
     class_names: tuple[str, ...] = Source.class_names
     scale: float = 1 / 255
+    image: tuple[int, ...] | None = (28, 28)
     sizes: Shape = Shape(features=SIDE * SIDE, classes=10, train=50_000, validation=10_000, test=10_000)  # noqa: RUF009
 
     def shape(self, spec: DatasetSpec) -> Shape:

@@ -21,6 +21,11 @@ def fit(raw: NDArray[Any], scale: float) -> NDArray[np.float32]:
     return np.vstack([mean, components * np.sign(largest)]).astype(np.float32)
 
 
+def leading(fitted: NDArray[np.float32], width: int) -> dict[str, NDArray[np.float32]]:
+    """The last two arguments of `project`."""
+    return {"mean": fitted[0].copy(), "components": np.ascontiguousarray(fitted[1 : 1 + width].T)}
+
+
 def project(
     raw: NDArray[Any], scale: float, mean: NDArray[np.float32], components: NDArray[np.float32]
 ) -> NDArray[np.float32]:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropstudy_trainer.data.dataset import Shape
-from dropstudy_trainer.fields import SpecError
 from dropstudy_trainer.spec import DatasetSpec
 
 
@@ -34,6 +33,8 @@ class Source(ABC):
     class_names: tuple[str, ...] = tuple("0123456789")
     scale: float = 1.0
     """Raw values are multiplied by this."""
+    image: tuple[int, ...] | None = None
+    """The shape of a raw row, if it is a picture."""
 
     @abstractmethod
     def shape(self, spec: DatasetSpec) -> Shape:
@@ -46,13 +47,3 @@ class Source(ABC):
     def files(self) -> list[Path]:
         """The files to read, downloaded if need be. Raises `DataError`."""
         return []
-
-    def normalise(self, spec: DatasetSpec) -> DatasetSpec:
-        """Check the options, and bring equal data to one form. Raises `SpecError`."""
-        if spec.arc_length is not None:
-            raise SpecError("dataset.arc_length", "applies only to the data set arcs", spec.arc_length)
-        rows = self.shape(spec).train
-        if spec.train_size is not None and spec.train_size > rows:
-            rule = f"must be at most {rows}, the size of the training split of {spec.name}"
-            raise SpecError("dataset.train_size", rule, spec.train_size)
-        return spec.model_copy(update={"train_size": None}) if spec.train_size == rows else spec

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import altair as alt
 
+from dropstudy_trainer.objectives import Objective
+
 T = TypeVar("T")
 Datum = dict[str, Any]
 
@@ -93,10 +95,15 @@ def logarithmic(values: Iterable[float | None], style: str) -> dict[str, Any]:
     return {"scale": {"type": kind, "domain": [low, high], "nice": False, "padding": 8}, "axis": axis}
 
 
-def tooltip(**fields: str) -> list[alt.Tooltip]:
-    """Shows the field `setting`, and these shares under their titles."""
-    shares = [alt.Tooltip(f"{field}:Q", title=title, format=".2%") for field, title in fields.items()]
-    return [alt.Tooltip("setting:N"), *shares]
+def tooltip(style: str = ".2%", /, **fields: str) -> list[alt.Tooltip]:
+    """Shows the field `setting`, and these figures under their titles."""
+    figures = [alt.Tooltip(f"{field}:Q", title=title, format=style) for field, title in fields.items()]
+    return [alt.Tooltip("setting:N"), *figures]
+
+
+def ticks(objective: Objective) -> str:
+    """The format of an axis."""
+    return PERCENT if objective.is_share else ".3~g"
 
 
 def thinned(items: Sequence[T], most: int) -> list[T]:

@@ -1,4 +1,4 @@
-"""Validation error over two axes."""
+"""The objective on validation, over two axes."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,9 +9,10 @@ import altair as alt
 import numpy as np
 
 from dropstudy.analysis.cells import Indices, floats
-from dropstudy.analysis.charts.figure import HEIGHT, ORANGE, PERCENT, WIDTH, Datum, Figure, if_any, thinned, tooltip
+from dropstudy.analysis.charts.figure import HEIGHT, ORANGE, WIDTH, Datum, Figure, if_any, thinned, ticks, tooltip
 from dropstudy.analysis.charts.points import Points
 from dropstudy.analysis.words import value_text
+from dropstudy_trainer.objectives import Objective
 
 _MOST_MAPS = 3
 _MOST_VALUES = 24
@@ -26,7 +27,7 @@ def figures(points: Points) -> Iterator[Figure]:
 
 
 def _figure(points: Points, x: str, y: str) -> Figure | None:
-    best = points.groups([x, y])[1]
+    best, objective = points.groups([x, y])[1], points.objective
     (across, columns), (up, rows) = points.groups([x]), points.groups([y])
     if min(len(columns), len(rows)) < 2 or len(best) <= _LEAST_FILLED * len(columns) * len(rows):
         return None
@@ -34,9 +35,12 @@ def _figure(points: Points, x: str, y: str) -> Figure | None:
     chosen = best[np.isin(across[best], across[shown_columns]) & np.isin(up[best], up[shown_rows])]
     data = [
         {"x": value_text(row[x]), "y": value_text(row[y]), "setting": row["setting"]}
-        | {"error": None if row["diverged"] else row["validation_error.mean"], "test": row["test_error.mean"]}
+        | {
+            "error": None if row["diverged"] else row[f"{objective.validation}.mean"],
+            "test": row[f"{objective.test}.mean"],
+        }
         | {"best": row["comparison"] == "best", "diverged": row["diverged"] or None}
-        for row in points.rows(chosen, "validation_error", "test_error")
+        for row in points.rows(chosen, objective.validation, objective.test)
     ]
     if all(datum["error"] is None for datum in data):
         return None
@@ -47,8 +51,8 @@ def _figure(points: Points, x: str, y: str) -> Figure | None:
     domains = [
         [value_text(row[axis]) for row in points.rows(shown)] for axis, shown in ((x, shown_columns), (y, shown_rows))
     ]
-    draw = partial(_draw, x, y, domains, data)
-    return Figure(f"heatmap.{x}.{y}", f"Validation error by {x} and {y}", note, data, draw)
+    draw = partial(_draw, objective, x, y, domains, data)
+    return Figure(f"heatmap.{x}.{y}", f"Validation {objective.title} by {x} and {y}", note, data, draw)
 
 
 def _shown(points: Points, axis: str, examples: Indices) -> list[int]:
@@ -59,7 +63,7 @@ def _shown(points: Points, axis: str, examples: Indices) -> list[int]:
     return [point for point in ordered if point in kept]
 
 
-def _draw(x: str, y: str, domains: list[list[str]], data: list[Datum]) -> Any:
+def _draw(objective: Objective, x: str, y: str, domains: list[list[str]], data: list[Datum]) -> Any:
     errors = [datum["error"] for datum in data if datum["error"] is not None]
     # A few hopeless cells must not use up the colours.
     low, upper = min(errors), float(np.quantile(errors, 0.75))
@@ -69,10 +73,10 @@ def _draw(x: str, y: str, domains: list[list[str]], data: list[Datum]) -> Any:
     tiles = alt.Chart().encode(
         x=alt.X("x:O", title=x, scale={"domain": domains[0]}, axis=labels | {"labelAngle": slant}),
         y=alt.Y("y:O", title=y, scale={"domain": domains[1][::-1]}, axis=labels),
-        tooltip=tooltip(error="validation error", test="test error"),
+        tooltip=tooltip(objective.format, error="validation", test="test"),
     )
     scale = {"domain": [low, high], "clamp": True, "range": ["#123f7a", "#5b9bd5", "#e8f1fa"]}
-    colour = alt.Color("error:Q", title=None, scale=scale, legend={"format": PERCENT, "orient": "right"})
+    colour = alt.Color("error:Q", title=None, scale=scale, legend={"format": ticks(objective), "orient": "right"})
     layers = [
         *if_any(data, "diverged", tiles.mark_rect(color="#d4d7dc", stroke="white", strokeWidth=1)),
         tiles.mark_rect(stroke="white", strokeWidth=1).encode(color=colour),
@@ -80,6 +84,6 @@ def _draw(x: str, y: str, domains: list[list[str]], data: list[Datum]) -> Any:
     ]
     if max(map(len, domains)) <= _MOST_LABELLED:
         ink = alt.condition(f"datum.error < {(low + high) / 2}", alt.value("white"), alt.value("#111827"))
-        text = tiles.mark_text(fontSize=10).encode(text=alt.Text("error:Q", format=".2%"), color=ink)
+        text = tiles.mark_text(fontSize=10).encode(text=alt.Text("error:Q", format=objective.format), color=ink)
         layers.append(text.transform_filter("isValid(datum.error)"))
     return alt.layer(*layers).properties(width=WIDTH - 50, height=HEIGHT)

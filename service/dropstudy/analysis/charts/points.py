@@ -19,9 +19,9 @@ class Points:
 
     def __init__(self, summary: Summary) -> None:
         table, self.axes = with_levels(summary)
-        order = best_first(table)
-        self.cells = summary.cells
-        self.places = order[np.isfinite(floats(table["validation_error.mean"])[order])]
+        order = best_first(summary)
+        self.cells, self.objective = summary.cells, summary.cells.objective
+        self.places = order[np.isfinite(floats(table[f"{self.objective.validation}.mean"])[order])]
         """Each point's number in `cells`."""
         self.table: pa.Table = table.take(self.places)
         self.diverged = floats(self.table["diverged"]) > 0

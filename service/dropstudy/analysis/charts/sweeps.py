@@ -21,10 +21,12 @@ from dropstudy.analysis.charts.figure import (
     logarithmic,
     series_colour,
     thinned,
+    ticks,
     tooltip,
 )
 from dropstudy.analysis.charts.points import Points, heading, interval, label
 from dropstudy.analysis.sparsity import layers_of
+from dropstudy_trainer.objectives import Objective
 
 _MOST_AXES = 6
 _MOST_LAYERS = 4
@@ -79,19 +81,26 @@ def _sweep(points: Points, axis: str, scattered: bool) -> Sweep | None:
 
 
 def _error(points: Points, sweep: Sweep) -> Figure:
+    objective = points.objective
     data = [
         {"x": row[sweep.axis], "series": label(row, sweep.held), "diverged": row["diverged"] or None}
-        | ({"setting": row["setting"]} if row["diverged"] else interval(row, "test_error"))
-        for row in points.rows(sweep.chosen, "test_error")
+        | ({"setting": row["setting"]} if row["diverged"] else interval(row, objective.test, objective.worst))
+        for row in points.rows(sweep.chosen, objective.test)
     ]
     note = f"Means over seeds, with 95% intervals.{sweep.note}"
     note += " A cross marks a cell with a diverged seed." * any(datum["diverged"] for datum in data)
     if "scheme" in points.axes and sweep.axis.startswith("noise.") and sweep.joined and not points.cells.data.any():
         plain = np.intersect1d(np.flatnonzero(points.table["scheme"].to_numpy() == "none"), points.sound)
-        for row in points.rows(plain[:1], "test_error"):
-            data.append({"baseline": row["test_error.mean"]})
+        for row in points.rows(plain[:1], objective.test):
+            data.append({"baseline": row[f"{objective.test}.mean"]})
             note += " Dashed: the best cell without noise."
-    return Figure(f"error.{sweep.axis}", f"Test error against {sweep.axis}", note, data, partial(_errors, sweep, data))
+    return Figure(
+        f"error.{sweep.axis}",
+        f"Test {objective.title} against {sweep.axis}",
+        note,
+        data,
+        partial(_errors, objective, sweep, data),
+    )
 
 
 def _sparsity(points: Points, sweep: Sweep) -> Iterator[Figure]:
@@ -106,7 +115,7 @@ def _sparsity(points: Points, sweep: Sweep) -> Iterator[Figure]:
 
     def draw() -> Any:
         width = WIDTH // len({datum["layer"] for datum in data}) - 10
-        panel = alt.layer(*_marks(sweep, data, "sparsity")).properties(width=width, height=215)
+        panel = alt.layer(*_marks(sweep, data, "sparsity", PERCENT)).properties(width=width, height=215)
         return panel.facet(column=alt.Column("layer:N", title=None), data=alt.NamedData("rows"))
 
     if any(datum["mean"] for datum in data):
@@ -114,16 +123,17 @@ def _sparsity(points: Points, sweep: Sweep) -> Iterator[Figure]:
         yield Figure(f"sparsity.{sweep.axis}", f"Sparsity against {sweep.axis}", note, data, draw)
 
 
-def _errors(sweep: Sweep, data: list[Datum]) -> Any:
+def _errors(objective: Objective, sweep: Sweep, data: list[Datum]) -> Any:
+    title, style = f"test {objective.title}", ticks(objective)
     baseline = alt.Chart().mark_rule(color=GREY, strokeDash=[5, 4], strokeWidth=1.5)
     return alt.layer(
-        *if_any(data, "baseline", baseline.encode(y=_y("baseline", "test error"))),
-        *_marks(sweep, data, "test error"),
+        *if_any(data, "baseline", baseline.encode(y=_y("baseline", title, style))),
+        *_marks(sweep, data, title, style),
         *if_any(data, "diverged", crosses().encode(x=_x(sweep, data))),
     )
 
 
-def _marks(sweep: Sweep, data: list[Datum], measure: str) -> list[alt.Chart]:
+def _marks(sweep: Sweep, data: list[Datum], measure: str, style: str) -> list[alt.Chart]:
     drawn = [datum["series"] for datum in data if "mean" in datum]
     series = list(dict.fromkeys(drawn))
     crowded = sweep.joined and len({datum.get("x") for datum in data}) > _MOST_BARS
@@ -135,9 +145,9 @@ def _marks(sweep: Sweep, data: list[Datum], measure: str) -> list[alt.Chart]:
     return if_any(
         data,
         "mean",
-        span.encode(y=_y("low", measure), y2="high:Q"),
-        *[base.mark_line(strokeWidth=2, xOffset=shift).encode(y=_y("mean", measure))] * sweep.joined,
-        dots.encode(y=_y("mean", measure), tooltip=tooltip(mean=measure, low="from", high="to")),
+        span.encode(y=_y("low", measure, style), y2="high:Q"),
+        *[base.mark_line(strokeWidth=2, xOffset=shift).encode(y=_y("mean", measure, style))] * sweep.joined,
+        dots.encode(y=_y("mean", measure, style), tooltip=tooltip(style, mean=measure, low="from", high="to")),
     )
 
 
@@ -152,5 +162,5 @@ def _x(sweep: Sweep, data: list[Datum]) -> alt.X:
     return alt.X("x:Q", title=sweep.axis, scale=scale | {"padding": 18}, axis=axis | {"format": ".4~g", "grid": False})
 
 
-def _y(field: str, title: str) -> alt.Y:
-    return alt.Y(f"{field}:Q", title=title, scale={"zero": False}, axis={"format": PERCENT})
+def _y(field: str, title: str, style: str) -> alt.Y:
+    return alt.Y(f"{field}:Q", title=title, scale={"zero": False}, axis={"format": style})

@@ -11,8 +11,11 @@ import numpy as np
 from dropstudy.analysis.cells import floats
 from dropstudy.analysis.charts.figure import HEIGHT, PERCENT, WIDTH, Datum, Figure, logarithmic, series_colour, thinned
 from dropstudy.analysis.charts.points import Points, heading, interval, label, rows_note
+from dropstudy_trainer.objectives import OBJECTIVES
 
-_CURVES = {"validation_error": "validation error", "train_loss": "training loss"}
+_CURVES = {each.validation: f"validation {each.title}" for each in OBJECTIVES.values()} | {
+    "train_loss": "training loss"
+}
 _CELLS = 4
 _MOST_EPOCHS = 200
 _MOST_UNITS = 400
@@ -25,7 +28,7 @@ _RESPONSES = {
 
 
 def figures(points: Points) -> Iterator[Figure]:
-    for curve in _CURVES:
+    for curve in (points.objective.validation, "train_loss"):
         yield from _curves(points, curve)
     if "responses.same_class.mean" in points.table.column_names:
         measured = np.flatnonzero(np.isfinite(floats(points.table["responses.same_class.mean"])))

@@ -1,6 +1,7 @@
 // Chooses the page from the address, and handles the buttons that any page may have.
 
 import { showComposer } from "./composer.js";
+import { showDataset, showDatasets } from "./datasets.js";
 import { calm, complain, fill, poll } from "./page.js";
 import { download, request } from "./server.js";
 import { showStudy } from "./study.js";
@@ -18,7 +19,10 @@ function route() {
   calm();
   const [path, query = ""] = location.hash.slice(1).split("?");
   const id = /^\/studies\/(\w+)$/.exec(path)?.[1];
+  const dataset = /^\/datasets\/(\w[\w.-]*)$/.exec(path)?.[1];
   if (id) showStudy(main, id, signal);
+  else if (dataset) showDataset(main, dataset, signal).catch(complain);
+  else if (path === "/datasets") showDatasets(main, signal).catch(complain);
   else if (path === "/new") showComposer(main, query, signal).catch(complain);
   else poll(signal, () => fill(main, `ui/studies?${query}`, { signal }).then(() => 1500));
 }

@@ -18,8 +18,14 @@ function definitionOf(form) {
     dataset: { name: fields.get("dataset"), train_size: one("train_size") },
     architecture: { hidden: numbers(fields.get("hidden")), activation: fields.get("activation") },
     noise: {},
-    training: { epochs: one("epochs"), batch_size: one("batch_size"), optimizer: fields.get("optimizer") },
+    training: {
+      epochs: one("epochs"),
+      batch_size: one("batch_size"),
+      optimizer: fields.get("optimizer"),
+      objective: fields.get("objective"),
+    },
     seeds: one("seeds"),
+    folds: one("folds"),
   };
   const [grid, space] = [{}, {}];
   const schemes = fields.getAll("scheme");
