@@ -87,6 +87,12 @@ def _content(parts: Iterator[float | bytes]) -> bytes:
     return next(part for part in parts if isinstance(part, bytes))
 
 
+class _Upload(io.FileIO):
+    def read(self, size: int | None = -1) -> bytes:
+        """urllib3 asks for 16 kB at a time, which makes a large upload a third slower."""
+        return super().read(max(size, 2**20) if size and size > 0 else size)
+
+
 class Client:
     """`url` and `token` default to $DROPSTUDY_URL (or else http://127.0.0.1:8000) and $DROPSTUDY_TOKEN."""
 
@@ -211,7 +217,7 @@ class Client:
 
         query = {"label": label_of(data, label)} | options
         with as_files(data, test) as paths, ExitStack() as stack:
-            file, *other = (stack.enter_context(path.open("rb")) for path in paths if path)
+            file, *other = (stack.enter_context(_Upload(path)) for path in paths if path)
             body = {"files": {"file": file, "test": other[0]}} if other else {"data": file}
             return self._json("PUT", _path("datasets", name), params=query, **body)
 

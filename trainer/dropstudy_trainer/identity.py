@@ -22,6 +22,7 @@ NEUTRAL: dict[str, Any] = {
     "training.precision": "float32",
     "training.objective": "error",
 }
+_as_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def trial_ids(spec: TrialSpec, fingerprint: str, seeds: Iterable[int]) -> list[str]:
@@ -38,7 +39,7 @@ def _section_text(name: str, value: Hashable) -> str:
     neutral = {f"scheme.{key}": old for key, old in value.neutral.items()} if isinstance(value, Scheme) else NEUTRAL
     columns = columns_of(name, value).items()
     fields = {path: _unsigned(each) for path, each in columns if each not in (None, []) and each != neutral.get(path)}
-    return json.dumps(fields, sort_keys=True) if fields else ""
+    return _as_json(fields) if fields else ""
 
 
 def _unsigned(value: Any) -> Any:

@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable
 from itertools import pairwise
+from operator import attrgetter
 
 from dropstudy_trainer.data.dataset import Shape
-from dropstudy_trainer.spec import TrialSpec
+from dropstudy_trainer.spec import Training, TrialSpec
 
 CPU_STACK_BYTES = 6 * 2**20
 """A CPU stack's step should stay in one core's share of the last cache level."""
@@ -14,12 +15,12 @@ CHUNK_ROWS = 1000
 """Scoring and projection take about this many rows at a time, and training can pause this often."""
 
 _MAY_VARY = {"learning_rate", "momentum", "weight_decay", "schedule", "decay_start", "max_norm"}
+_fixed = attrgetter(*(name for name in Training.model_fields if name not in _MAY_VARY))
 
 
 def stack_key(spec: TrialSpec) -> Hashable:
     """Trials with equal keys can share a stack. Levels, seeds and the optimiser's numbers may differ within it."""
-    fixed = tuple(value for name, value in spec.training if name not in _MAY_VARY)
-    return spec.dataset, spec.architecture, spec.scheme, spec.inference, spec.measures, fixed
+    return spec.dataset, spec.architecture, spec.scheme, spec.inference, spec.measures, _fixed(spec.training)
 
 
 def widths(spec: TrialSpec, shape: Shape) -> tuple[int, ...]:

@@ -57,9 +57,10 @@ def _score(best: Mapping[str, Any], objective: Objective) -> str:
     if best["test_set.size"] and best["test_set.ci_low"] is not None:
         examples = count(best["test_set.size"], "test example")
         text += f". Measured on {examples}, the true {objective.title} may be {span('test_set')}"
-    if best.get("dataset.content") or objective.name != "error":
-        errors = percent(best["test_error.mean"]), percent(best["majority_error.mean"])
-        text += ". It gets {} of them wrong, and always answering the commonest class gets {} wrong".format(*errors)
+    if objective.name != "error":
+        text += f". Its plain error is {percent(best['test_error.mean'])}"
+    if objective.name != "error" or best.get("dataset.content"):
+        text += f". Always answering the commonest class has an error of {percent(best['majority_error.mean'])}"
     return f"{text}."
 
 

@@ -2,10 +2,11 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response, params
+from fastapi import APIRouter, Depends, Query, Request, Response, params
 from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
@@ -36,21 +37,30 @@ _BODY = {
 }
 
 
+def _folder() -> Iterator[Path]:
+    """Removed once the answer has been sent."""
+    with tempfile.TemporaryDirectory(prefix="dropstudy-upload-") as folder:
+        yield Path(folder)
+
+
 @router.put("/{name}", openapi_extra=_BODY, responses={201: {"model": About, "description": "The name is new."}})
 async def put_dataset(
-    service: TheService, name: Name, options: Annotated[Options, Query()], request: Request, response: Response
+    service: TheService,
+    name: Name,
+    options: Annotated[Options, Query()],
+    folder: Annotated[Path, Depends(_folder)],
+    request: Request,
+    response: Response,
 ) -> About:
     """Add a table, or replace the one of this name. The answer says how it was understood."""
-    datasets = service.store.datasets
+    datasets, file, test = service.store.datasets, folder / "file", folder / "test"
     check_name(name)
-    with tempfile.TemporaryDirectory(prefix="dropstudy-upload-") as folder:
-        file, test = Path(folder, "file"), Path(folder, "test")
-        try:
-            await _receive(request, file, test)
-        except OSError as error:
-            raise StoreError(f"cannot hold the upload in the temporary folder: {error.strerror}") from None
-        response.status_code = 200 if await run_in_threadpool(datasets.find, name) else 201
-        return await run_in_threadpool(datasets.add, name, file, options, test if test.exists() else None)
+    try:
+        await _receive(request, file, test)
+    except OSError as error:
+        raise StoreError(f"cannot hold the upload in the temporary folder: {error.strerror}") from None
+    response.status_code = 200 if await run_in_threadpool(datasets.find, name) else 201
+    return await run_in_threadpool(datasets.add, name, file, options, test if test.exists() else None)
 
 
 @router.get("")

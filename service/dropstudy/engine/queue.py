@@ -75,10 +75,10 @@ def trials_of(cells: Iterable[Cell], positions: Mapping[str, int]) -> dict[str, 
     kinds: dict[Hashable, Kind] = {}
 
     def kind_of(spec: TrialSpec, fingerprint: str) -> Kind:
-        if (key := (sizing.stack_key(spec), fingerprint)) not in kinds:
+        if (kind := kinds.get(key := (sizing.stack_key(spec), fingerprint))) is None:
             shape = data.shape(spec.dataset)
-            kinds[key] = Kind(spec, fingerprint, shape, sizing.work(spec, shape))
-        return kinds[key]
+            kind = kinds[key] = Kind(spec, fingerprint, shape, sizing.work(spec, shape))
+        return kind
 
     trials = {}
     for cell, fingerprint, seeds, ids in cells:

@@ -59,8 +59,9 @@ def _as_table(raw: Any, rules: list[Rule]) -> pa.Table:
 def _column(frame: Frame, rule: Rule) -> Column:
     key = frame.key(rule.name, "rows")
     if rule.categories is not None:
-        text = frame.texts(key)
-        return Column(rule.name, text.codes, text.distinct.to_pylist())
+        text, known = frame.texts(key), {category.casefold(): category for category in rule.categories}
+        known = known if len(known) == len(rule.categories) else {}  # Training told them apart by letter case.
+        return Column(rule.name, text.codes, [known.get(each.casefold(), each) for each in text.distinct.to_pylist()])
     columns.finite(frame, key, read := frame.numbers(key))
     return Column(rule.name, read.values)
 

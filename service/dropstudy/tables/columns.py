@@ -43,6 +43,9 @@ def understand(frame: Frame, key: str, forced: str | None) -> tuple[Column | Non
         raise _not_a_number(frame, key, read, _OTHERWISE)
     if len(odd) > max(2 * _FEW, len(read.odd) / 2):
         return None, ColumnAbout(name=name, kind="identifier", values=f"{len(odd):,} different texts")
+    if twins := text.case_twins():
+        rule = "has values that differ only in letter case; mend them or, to keep both, give the column in categorical"
+        raise SpecError(f"column {name!r}", rule, twins)
     return _categorical(name, text)
 
 

@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,7 +93,7 @@ def read(
         skip_rows=found.lines[header], column_names=keys, block_size=_SAMPLE_CHARACTERS, encoding=reading.encoding
     )
     parse = pyarrow.csv.ParseOptions(
-        delimiter=found.delimiter, newlines_in_values=True, invalid_row_handler=_skip_remarks
+        delimiter=found.delimiter, newlines_in_values=_quotes_below_header(path), invalid_row_handler=_skip_remarks
     )
     # Given types, Arrow frees each block once it is converted. If later rows belie the sample, wider ones are tried.
     guessed = [_guess(cells, mark) for cells in sample]
@@ -111,6 +112,14 @@ def read(
     if "Empty CSV" in failure or "Could not skip" in failure:
         raise SpecError("file", "has no rows below its header")
     raise SpecError("file", f"cannot be read: {failure[:200]}")
+
+
+def _quotes_below_header(path: Path) -> bool:
+    """Without any, no value spans lines, and Arrow can share the file among its threads sooner."""
+    with path.open("rb") as file:
+        body = file.read(_SAMPLE_CHARACTERS)
+        body = body.partition(b"\n")[2] if body.partition(b"\n")[0].count(b'"') % 2 == 0 else body
+        return any(b'"' in block for block in chain([body], iter(partial(file.read, 2**20), b"")))
 
 
 def _skip_remarks(row: pyarrow.csv.InvalidRow) -> str:

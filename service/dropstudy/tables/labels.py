@@ -51,10 +51,6 @@ def classes(frame: Frame, key: str, forced: bool) -> Column:
         names = [f"{number:.15g}" for number in numbers]
     if len(names) < 2:
         raise SpecError("label", f"needs two classes or more, but the column {name!r} has only one", names[0])
-    spellings: dict[str, str] = {}
-    for each in [] if forced else names:
-        if (other := spellings.setdefault(each.casefold(), each)) != each:
-            raise SpecError(
-                "label", f"has classes that differ only in letter case; mend them or, {_ANYWAY}", [other, each]
-            )
+    if not (forced or numeric) and (twins := text.case_twins()):
+        raise SpecError("label", f"has classes that differ only in letter case; mend them or, {_ANYWAY}", twins)
     return Column(name, codes.astype(np.int16), names)

@@ -1,5 +1,6 @@
 """What a user can say about a table, and its limits."""
 
+import unicodedata
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
@@ -63,4 +64,4 @@ class Options(Reading):
 
 def folded(name: str) -> str:
     """The form in which column names are compared."""
-    return " ".join(name.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())

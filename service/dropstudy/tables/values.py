@@ -28,6 +28,12 @@ class Texts(NamedTuple):
         rows: NDArray[np.bool_] = flags.to_numpy(zero_copy_only=False)[self.codes]
         return rows
 
+    def case_twins(self) -> list[str] | None:
+        """Two texts that differ only in letter case, if there are any."""
+        spellings: dict[str, str] = {}
+        pairs = ([spellings.setdefault(each.casefold(), each), each] for each in self.distinct.to_pylist())
+        return next((pair for pair in pairs if pair[0] != pair[1]), None)
+
     def at(self, row: int) -> str:
         return str(self.distinct[self.codes[row]].as_py())
 
@@ -49,7 +55,7 @@ def texts(column: pa.ChunkedArray, keep_zeros: bool = False) -> Texts:
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column := column.cast(pa.float64())), None, column)
     encoded = column.cast(pa.large_string()).fill_null("").combine_chunks().dictionary_encode()
-    spelled = pc.utf8_trim_whitespace(encoded.dictionary)
+    spelled = pc.utf8_normalize(pc.utf8_trim_whitespace(encoded.dictionary), "NFC")
     spelled = spelled if keep_zeros else pc.replace_substring_regex(spelled, r"^(-?\d+)\.0+$", r"\1")
     spelled = pc.if_else(pc.match_substring_regex(spelled, "^(?i:true|false)$"), pc.utf8_lower(spelled), spelled)
     distinct = pc.unique(spelled).sort()

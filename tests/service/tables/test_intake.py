@@ -82,6 +82,12 @@ def test_another_encoding_is_named_and_then_read(shop):
     assert len(contents) == 1
 
 
+def test_accents_and_line_breaks_in_a_value_are_kept(shop):
+    composed, decomposed = (CSV.replace("clay", f'"red\nm{letter}lange"') for letter in ("é", "e\u0301"))
+    assert shop.add(decomposed).columns[4].values == "peat, red\nmélange, sand"
+    assert shop.add(composed).content == shop.add(decomposed).content
+
+
 def test_a_mark_that_may_group_thousands_must_be_given(shop):
     text = "a;species\n" + "".join(f"{n + 1}.{n * 7:03};{n % 2}\n" for n in range(30))
     with pytest.raises(SpecError, match="decimal"):
@@ -148,6 +154,7 @@ def zipped(file):
         (changed("leaves", 100, "3 or 4"), {}, "row 101 does not"),
         (FRAME.assign(height=FRAME["height"].astype(str) + " cm"), {}, "must hold numbers"),
         (changed("species", 4, "Fern"), {}, "letter case"),
+        (changed("soil", 4, "Clay"), {}, "letter case"),
         (changed("species", 4, "NA"), {}, "a class or a gap"),
         (CSV.replace("leaves", " Height"), {}, "two columns"),
         (CSV + "1,2,3\n", {}, "Expected 6 columns"),

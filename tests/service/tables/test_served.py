@@ -61,6 +61,7 @@ def test_three_real_tables_give_the_same_rows_through_every_door(client, tmp_pat
     advice = [each["message"] for each in client.get(f"/studies/{served}/summary").json()["findings"]]
     findings = dropstudy.summary(local.attrs["study"], tmp_path / "python").attrs["findings"]
     assert advice == [each["message"] for each in findings]
+    assert "30 test examples" in advice[0]
     assert len(advice) == 3 and all(message in printed and "commonest" in message for message in advice)
 
 
@@ -118,7 +119,7 @@ def test_an_objective_chooses_the_epoch_and_the_cell_and_the_model_reproduces_it
 
     model, test = python.model(record, tmp_path / "model"), frame[:45]
     row = rows.set_index("trial_id").loc[model.trial["trial_id"]]
-    guesses = model.predict(test[test.columns[::-1]])
+    guesses = model.predict(test[test.columns[::-1]].assign(soil=test["soil"].str.upper()))
     recall = metrics.recall_score(test["species"], guesses, labels=test["species"].unique(), average="macro")
     assert row.name in best["trial_ids"] and row["test_balanced_error"] == pytest.approx(1 - recall)
     loss = metrics.log_loss(test["species"], model.probabilities(test), labels=model.class_names)

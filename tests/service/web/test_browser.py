@@ -172,7 +172,7 @@ def test_a_table_goes_from_its_upload_to_a_planned_comparison(page, server, clie
     expect(page.locator("#plan")).to_contain_text("27 × 5")
     assert "dataset: my-plants" in page.get_by_label("Definition").input_value()
     page.go_back()
-    page.once("dialog", lambda dialog: dialog.accept())
+    page.evaluate("() => { window.confirm = () => true; }")  # The page's own listener dismisses every dialog.
     page.get_by_role("button", name="Delete").click()
     page.wait_for_url("**/#/datasets")
     assert client.get("/datasets/my-plants").status_code == 404

@@ -37,7 +37,7 @@ class Table:
         parts = self.parts
         if spec.folds:
             folds = np.minimum((self.places * spec.folds).astype(np.intp), spec.folds - 1)
-            parts = np.where(parts < TEST, np.where(folds == spec.fold, VALIDATION, TRAIN), parts)
+            parts = np.where(parts < TEST, np.where(folds == (spec.fold or 0), VALIDATION, TRAIN), parts)
         train, validation, test = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION, TEST))
         if not len(train) or not len(validation):
             raise SpecError("folds", f"is too many for the distinct rows of {spec.name}", spec.folds)
