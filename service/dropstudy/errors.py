@@ -17,3 +17,8 @@ class TooLargeError(SpecError):
 
 class StoreError(OSError):
     """The store cannot be read or written. The message names the place and the cause."""
+
+
+def explained(error: Exception) -> str:
+    """For a study's message. That of a `KeyError` is only the key, and some have none."""
+    return repr(error) if isinstance(error, KeyError) or not str(error) else str(error)

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from dropstudy.cli import datasets, models, plan, remote, report, run, serve
+from dropstudy.cli import datasets, models, paper, plan, remote, report, run, serve
 
-COMMANDS = [run, plan, serve, remote, datasets, models, report]
+COMMANDS = [run, plan, serve, remote, datasets, models, report, paper]
 """Each has `register(commands)`, which adds a parser whose default `handler` returns the exit code."""
 
 

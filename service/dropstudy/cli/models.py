@@ -149,12 +149,12 @@ def _classes(labels: pa.Array, names: list[str], numbered: bool) -> Any:
     import numpy as np
     import pyarrow as pa
 
-    from dropstudy.tables.values import texts
+    from dropstudy.tables.values import spelled, texts
     from dropstudy_trainer.fields import SpecError, nearest
 
     numbered &= not any(name.lstrip("-").isdigit() for name in names)
     known = {"": -1} | {str(n): n for n in range(len(names) * numbered)} | {name: n for n, name in enumerate(names)}
-    text = texts(pa.chunked_array([labels]))
+    text = texts(spelled(pa.chunked_array([labels])))
     for label in set(text.distinct.to_pylist()) - known.keys():
         raise SpecError("--label", f"is not a class of the model; {nearest(label, names)}", label)
     return np.array([known[label] for label in text.distinct.to_pylist()], int)[text.codes]

@@ -15,7 +15,7 @@ from dropstudy.engine.ledger import Ledger
 from dropstudy.engine.policy import policy_for
 from dropstudy.engine.queue import Line, Trial, trials_of
 from dropstudy.engine.scheduler import Ended, Scheduler
-from dropstudy.errors import NotFoundError, StoreError
+from dropstudy.errors import NotFoundError, StoreError, explained
 from dropstudy.store import Cell, Owner, Store, StudyRecord, schema
 from dropstudy.store.records import SILENT_SECONDS, Heartbeat
 
@@ -81,7 +81,7 @@ class Books:
         except Exception as error:
             log.exception("study %s cannot go on", line.id)
             if ledger := self.ledgers.get(line.id):
-                ledger.fault = str(error) or repr(error)
+                ledger.fault = explained(error)
             return otherwise
 
     def save_rows(self, ended: Sequence[Ended]) -> None:

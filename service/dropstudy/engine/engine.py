@@ -14,7 +14,7 @@ from dropstudy.engine.launcher import Driver
 from dropstudy.engine.messages import Curves, Event
 from dropstudy.engine.queue import Line
 from dropstudy.engine.scheduler import Ended, Scheduler
-from dropstudy.errors import StoreError
+from dropstudy.errors import StoreError, explained
 from dropstudy.settings import Settings
 from dropstudy.store import Cell, Owner, Role, Store, StudyRecord
 
@@ -98,7 +98,7 @@ class Engine:
                     if not isinstance(error, ClusterError) or not self.books.ledgers:  # Else its studies say why.
                         log.error("%s", error, exc_info=not isinstance(error, ClusterError))
                     self.crew.stop()
-                    self.books.fail_all(str(error) or repr(error))
+                    self.books.fail_all(explained(error))
 
     def _next_events(self) -> list[tuple[Driver, Event]]:
         events = []

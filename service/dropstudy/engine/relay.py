@@ -9,7 +9,7 @@ import ray
 
 from dropstudy.engine.link import Link, crash
 from dropstudy.engine.messages import Event, Failure, Joined, Left, Order, Prefetch, Report, Start, Want
-from dropstudy.errors import StoreError
+from dropstudy.errors import StoreError, explained
 from dropstudy.store import Store
 from dropstudy_trainer import data
 from dropstudy_trainer.spec import DatasetSpec
@@ -91,7 +91,7 @@ class Relay:
         try:
             start.dataset = self._dataset(next(iter(start.specs.values())).dataset, start.fingerprint).result()
         except Exception as error:
-            return Failure("data", str(error) or repr(error))
+            return Failure("data", explained(error))
         try:
             if start.position:
                 start.checkpoints = self._store.checkpoints.load(list(start.specs), start.position)

@@ -20,6 +20,7 @@ class Frame:
         self.decimal, self.missing = sheet.decimal or reading.decimal, reading.missing
         self.names: dict[str, str] = {}
         self.columns: dict[str, pa.ChunkedArray] = {}
+        self._spellings: dict[str, tuple[pa.ChunkedArray, values.Texts]] = {}
         self.rows = np.arange(len(sheet.table))
         """Each row's place in the files."""
         self.own_rows = len(sheet.table)
@@ -47,16 +48,25 @@ class Frame:
         return f"row {place + 1:,}" if place < self.own_rows else f"row {place - self.own_rows + 1:,} of the test file"
 
     def texts(self, key: str) -> values.Texts:
-        try:
-            return values.texts(self.columns[key])
-        except pa.ArrowException:
-            rule = "holds neither numbers nor text; leave it out with the option ignore"
-            raise SpecError(f"column {self.names[key]!r}", rule, str(self.columns[key].type)) from None
+        return values.texts(self._spelled(key))
 
     def numbers(self, key: str) -> values.Numbers:
-        if not values.is_number(self.columns[key].type) and not pa.types.is_string(self.columns[key].type):
-            self.texts(key)  # Explains a type that is no text.
-        return values.numbers(self.names[key], self.columns[key], self.decimal, self.missing)
+        column = self.columns[key] if values.is_number(self.columns[key].type) else self._spelled(key)
+        return values.numbers(self.names[key], column, self.decimal, self.missing)
+
+    def release(self, key: str) -> None:
+        del self.columns[key]
+        self._spellings.pop(key, None)
+
+    def _spelled(self, key: str) -> values.Texts:
+        column = self.columns[key]
+        if self._spellings.get(key, [None])[0] is not column:
+            try:
+                self._spellings[key] = column, values.spelled(column)
+            except pa.ArrowException:
+                rule = "holds neither numbers nor text; leave it out with the option ignore"
+                raise SpecError(f"column {self.names[key]!r}", rule, str(column.type)) from None
+        return self._spellings[key][1]
 
     def blank_rows(self, among: NDArray[np.bool_]) -> NDArray[np.intp]:
         """Those of these rows that hold nothing at all."""
@@ -93,6 +103,6 @@ def _is_blank(column: pa.ChunkedArray) -> NDArray[np.bool_]:
     blank: NDArray[np.bool_] = column.is_null().to_numpy()
     with suppress(pa.ArrowException):
         if not values.is_number(column.type):
-            text = values.texts(column)
+            text = values.spelled(column)
             blank = text.holds(pa.compute.equal(text.distinct, ""))
     return blank

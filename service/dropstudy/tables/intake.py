@@ -44,7 +44,7 @@ def take_in(name: str, path: Path, options: Options, test: Path | None = None) -
                 return None, ColumnAbout.model_validate({"name": frame.names[key], "kind": role})
             return columns.understand(frame, key, role)
         finally:
-            del frame.columns[key]  # So that the file and the table are never both in memory.
+            frame.release(key)  # So that the file and the table are never both in memory.
 
     with ThreadPoolExecutor(_THREADS) as pool:
         found, described = zip(*pool.map(understand, frame.names), strict=True)

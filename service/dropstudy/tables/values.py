@@ -50,22 +50,32 @@ def is_number(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def texts(column: pa.ChunkedArray, keep_zeros: bool = False) -> Texts:
-    """A truth value has one spelling. So has a whole number, be it 1, 1.0 or "1.0", unless 1.000 may be a thousand."""
+def spelled(column: pa.ChunkedArray) -> Texts:
+    """As written, but a truth value or an accent has one spelling."""
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column := column.cast(pa.float64())), None, column)
-    encoded = column.cast(pa.large_string()).fill_null("").combine_chunks().dictionary_encode()
-    spelled = pc.utf8_normalize(pc.utf8_trim_whitespace(encoded.dictionary), "NFC")
-    spelled = spelled if keep_zeros else pc.replace_substring_regex(spelled, r"^(-?\d+)\.0+$", r"\1")
-    spelled = pc.if_else(pc.match_substring_regex(spelled, "^(?i:true|false)$"), pc.utf8_lower(spelled), spelled)
-    distinct = pc.unique(spelled).sort()
-    return Texts(pc.index_in(spelled, distinct).to_numpy()[encoded.indices.to_numpy()], distinct)
+    column = column if pa.types.is_string(column.type) else column.cast(pa.large_string())
+    encoded = column.fill_null("").dictionary_encode().combine_chunks()
+    names = pc.utf8_normalize(pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string())), "NFC")
+    names = pc.if_else(pc.match_substring_regex(names, "^(?i:true|false)$"), pc.utf8_lower(names), names)
+    return _merged(encoded.indices.to_numpy(), names)
 
 
-def numbers(name: str, column: pa.ChunkedArray, decimal: str | None, missing: Sequence[str] = ()) -> Numbers:
+def texts(text: Texts) -> Texts:
+    """Gives a whole number one spelling, be it 1 or 1.0. Not for columns of numbers, where 1.000 may be a thousand."""
+    names = pc.replace_substring_regex(text.distinct, r"^(-?\d+)\.0+$", r"\1")
+    return text if names == text.distinct else _merged(text.codes, names)
+
+
+def _merged(codes: NDArray[np.int32], names: pa.Array) -> Texts:
+    distinct = pc.unique(names).sort()
+    return Texts(pc.index_in(names, distinct).to_numpy()[codes], distinct)
+
+
+def numbers(name: str, column: pa.ChunkedArray | Texts, decimal: str | None, missing: Sequence[str] = ()) -> Numbers:
     """`decimal` is the file's mark, if that is known. Raises `SpecError` if it decides the values and is not."""
-    if not is_number(column.type):
-        text = texts(column, keep_zeros=True)
+    if isinstance(column, Texts):
+        text = column
         absent = pc.is_in(text.distinct, pa.array([*MISSING, *missing], pa.large_string()))
         parsed = _parsed(name, pc.if_else(absent, None, text.distinct), decimal)
         odd = text.holds(pc.and_not(parsed.is_null(), absent))

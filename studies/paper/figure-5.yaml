@@ -1,0 +1,14 @@
+# Sparsity against dropout. Every trial is one of figure-2's.
+name: paper/figure-5
+architecture: {hidden: [2500, 1250]}
+scheme: dropout
+noise: {input: 0.2, hidden: 0.5}
+training: {epochs: 501, refit_epochs: 150}
+grid:
+  - dataset,training.learning_rate: &data [[mnist, 0.05], [{name: cifar10, pca: 800}, 0.01]]
+    architecture.hidden.1: &widths [625, 1250, 2500]
+    noise.input: {from: 0, to: 0.7, step: 0.1}
+  - dataset,training.learning_rate: *data
+    architecture.hidden.1: *widths
+    noise.hidden: {from: 0, to: 0.7, step: 0.1}
+seeds: 3
