@@ -12,9 +12,9 @@ from dropstudy.analysis.charts.figure import PERCENT, Datum, Figure, if_any, ser
 from dropstudy.analysis.charts.points import Points, interval
 from dropstudy.paper.results import DATASETS, Cell, Results, error_of, widths
 
-_INPUT = {"scheme": "dropout", "noise.hidden": 0.5}
-_HIDDEN = {"scheme": "dropout", "noise.input": 0.2}
-_RANDOM = {"scheme": "random_dropout"}
+_INPUT: Cell = {"scheme": "dropout", "noise.hidden": 0.5}
+_HIDDEN: Cell = {"scheme": "dropout", "noise.input": 0.2}
+_RANDOM: Cell = {"scheme": "random_dropout"}
 
 
 def figures(results: Results) -> list[Figure]:
