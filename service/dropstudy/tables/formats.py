@@ -199,8 +199,10 @@ def _sheet_table(sheet: Any, wanted: Wanted) -> tuple[list[str], Iterator[Sequen
     if (first := delimited.first_row(texts, wanted.header)) is None:
         return None
     header = wanted.is_header(texts[first], first + 1)
-    names = texts[first] if header else [str(n + 1) for n in range(len(texts[first]))]
-    return names, chain(sample[first + header :], rows)
+    # Formatting alone can stretch a sheet to its last row and column.
+    width = 1 + max(n for row in texts[first:] for n, cell in enumerate(row) if cell)
+    names = (texts[first] + [""] * width)[:width] if header else [str(n + 1) for n in range(width)]
+    return names, (row for row in chain(sample[first + header :], rows) if row.count(None) < len(row))
 
 
 def _cells(cells: list[Any]) -> pa.Array:

@@ -87,7 +87,7 @@ class Frame:
         for key, own in self.columns.items():
             if key not in test.columns and key not in unneeded:
                 raise SpecError("test", "must have every column of the first file", self.names[key])
-            if key not in test.columns:
+            if key in unneeded:
                 parts = [own, pa.chunked_array([pa.nulls(len(test.rows), own.type)])]
             elif own.type == test.columns[key].type and self.decimal == test.decimal:
                 parts = [own, test.columns[key]]

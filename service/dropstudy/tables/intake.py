@@ -13,7 +13,7 @@ import pyarrow as pa
 from dropstudy.tables import columns, formats, labels, splits
 from dropstudy.tables.about import About, ColumnAbout
 from dropstudy.tables.frame import Frame
-from dropstudy.tables.options import MOST_BYTES, Options, folded
+from dropstudy.tables.options import COPY, MOST_BYTES, SOURCE, Options, folded
 from dropstudy_trainer.data.encoding import MOST_CATEGORIES, Column
 from dropstudy_trainer.data.table import LEFT_OUT, TEST, TRAIN, VALIDATION, Table
 from dropstudy_trainer.fields import SpecError
@@ -36,7 +36,8 @@ def take_in(name: str, path: Path, options: Options, test: Path | None = None) -
         raise SpecError("label", "has no value in any row" if unlabelled else "has no rows below it", options.label)
     target = labels.classes(frame, label, free)
     given = splits.from_column(frame, split) if split else np.where(frame.rows < frame.own_rows, TRAIN, TEST)
-    roles |= {label: "label"} | ({split: "split"} if split else {})
+    sources = frame.numbers(SOURCE).values if SOURCE in frame.names else None
+    roles |= {SOURCE: "ignored", COPY: "ignored", label: "label"} | ({split: "split"} if split else {})
 
     def understand(key: str) -> tuple[Column | None, ColumnAbout]:
         try:
@@ -50,7 +51,7 @@ def take_in(name: str, path: Path, options: Options, test: Path | None = None) -
         found, described = zip(*pool.map(understand, frame.names), strict=True)
         if not (features := [column for column in found if column]):
             raise SpecError("file", "has no column of features", {each.name: each.kind for each in described[:10]})
-        splitting = pool.submit(splits.split, features, target, given.astype(np.uint8), options.seed)
+        splitting = pool.submit(splits.split, features, target, given.astype(np.uint8), options.seed, sources)
         digests = list(pool.map(_digest, [*features, target]))
         parts, places = splitting.result()
     image = image if image and math.prod(image) == len(features) else None
@@ -81,7 +82,7 @@ def _frame(path: Path, options: Options, test: Path | None) -> tuple[Frame, tupl
     frame.key(options.label, "label")
     split = frame.key(given, "split") if (given := options.split or sheet.split) else None
     if test:
-        frame.append(Frame(read(test, "test"), options), [split or "", *map(folded, options.ignore)])
+        frame.append(Frame(read(test, "test"), options), [split or "", SOURCE, COPY, *map(folded, options.ignore)])
     return frame, sheet.image, split
 
 

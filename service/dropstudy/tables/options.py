@@ -15,6 +15,9 @@ MOST_SHEET_VALUES = 10_000_000
 MOST_COLUMNS = 50_000
 MOST_CLASSES = 1000
 
+SOURCE, COPY = "augment.source", "augment.copy"
+"""The columns that say where an augmented example came from."""
+
 
 class Reading(Section):
     """How a file is to be read, where it does not say so itself."""

@@ -1,6 +1,7 @@
 """Splits a table's rows. Identical ones stay together, so that no score rests on a row that was trained on."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,10 +33,13 @@ def from_column(frame: Frame, key: str) -> Parts:
     return parts
 
 
-def split(columns: Sequence[Column], label: Column, given: Parts, seed: int) -> tuple[Parts, NDArray[np.float32]]:
+def split(
+    columns: Sequence[Column], label: Column, given: Parts, seed: int, sources: NDArray[Any] | None
+) -> tuple[Parts, NDArray[np.float32]]:
     """A table's `parts` and `places`. A split that `given` lacks is drawn from its training rows."""
     # Groups of identical rows are numbered in the order of their hashes, which shuffles them.
     groups = np.unique(_hashes(columns, seed), return_inverse=True)[1]
+    groups = groups if sources is None else _with_kin(groups, sources)
     latest = np.zeros(len(groups), np.uint8)
     for part in (VALIDATION, TEST):
         latest[groups[given == part]] = part
@@ -62,6 +66,16 @@ def _hashes(columns: Sequence[Column], seed: int) -> NDArray[np.uint64]:
             block *= _ODD
             block ^= block >> np.uint64(32)
     return hashes
+
+
+def _with_kin(groups: NDArray[np.intp], sources: NDArray[Any]) -> NDArray[np.intp]:
+    """Joins the groups of an example and of its augmented copies."""
+    from scipy.sparse import coo_array, csgraph
+
+    rows = np.flatnonzero(~np.isnan(sources))
+    _, first, source = np.unique(sources[rows], return_index=True, return_inverse=True)
+    links = coo_array((np.ones(len(rows)), (groups[rows], groups[rows[first[source]]])), shape=(len(groups),) * 2)
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], np.intp)[groups]
 
 
 def _places(groups: NDArray[np.intp], labels: NDArray[np.int16], among: NDArray[np.bool_]) -> NDArray[np.float32]:

@@ -19,6 +19,8 @@ def workbook(file):
         writer.sheets["Data"]["B1"] = "Plants, spring"
         for cell in writer.sheets["Data"]["G"]:
             cell.data_type = "s"  # Or "=oak" would be a formula.
+        for cell in ("XFD3", "A20000"):
+            writer.sheets["Data"][cell].number_format = "0.00"
 
 
 def arrays(file):

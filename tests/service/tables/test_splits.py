@@ -32,6 +32,14 @@ def test_identical_rows_never_straddle_splits(shop, changes):
         assert len(set.union(*parts)) == sum(map(len, parts)) == 60
 
 
+def test_augmented_copies_stay_with_their_source(shop):
+    copies = [plants(60, seed).assign(**{"augment.source": range(60), "augment.copy": seed}) for seed in range(3)]
+    about = shop.add(pd.concat(copies), ignore="plant id")
+    parts = shop.store.datasets.table(about.content).parts.reshape(3, 60)
+    assert (parts == parts[0]).all() and (about.features, about.splits["test"]) == (4, 36)
+    assert shop.add(pd.concat(copies), test=plants(30, 4), ignore="plant id").splits["test"] == 30
+
+
 def test_a_column_or_a_file_gives_the_splits_and_repeats_of_test_rows_are_left_out(shop):
     frame = plants().assign(part=["Train"] * 70 + ["val"] * 30 + ["test"] * 20)
     assert shop.add(frame, split="part").splits == {"train": 70, "validation": 30, "test": 20}

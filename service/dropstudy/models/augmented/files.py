@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 from numpy.typing import NDArray
 
+from dropstudy.tables.options import COPY, SOURCE
 from dropstudy_trainer.data import Dataset
 from dropstudy_trainer.data.encoding import Column
 
@@ -27,11 +28,11 @@ def parquet(out: IO[bytes], copies: Copies, dataset: Dataset) -> None:
     tables = [
         pa.table(
             {column.name: _array(column, kind) for column, kind in zip(columns, kinds, strict=True)}
-            | {label: labels, "augment.source": np.arange(rows), "augment.copy": np.full(rows, number)}
+            | {label: labels, SOURCE: np.arange(rows), COPY: np.full(rows, number)}
         )
         for number, columns in copies.items()
     ]
-    pyarrow.parquet.write_table(pa.concat_tables(tables), out, use_dictionary=[label, "augment.copy"])
+    pyarrow.parquet.write_table(pa.concat_tables(tables), out, use_dictionary=[label, COPY])
 
 
 def npz(out: IO[bytes], copies: Copies, dataset: Dataset) -> None:
