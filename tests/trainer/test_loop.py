@@ -44,7 +44,8 @@ def test_units_that_never_fire_are_counted(digits):
 def test_test_labels_decide_nothing(digits):
     shuffled = dataclasses.replace(digits, test=Split(digits.test.inputs, np.roll(digits.test.labels, 7)))
     true, false = (results(train([trial(training={"refit_epochs": 2})], each)[0]) for each in (digits, shuffled))
-    assert {name for name in true if true[name] != false[name]} == {"test_error", "test_loss", "test_error.refit"}
+    scores = {"test_error", "test_balanced_error", "test_loss", "test_error.refit"}
+    assert {name for name in true if true[name] != false[name]} == scores
 
 
 CHANGES = {
@@ -62,6 +63,7 @@ CHANGES = {
         "refit_epochs": 4,
         "average_last": 3,
         "precision": "tf32",
+        "objective": "balanced_error",
     },
 }
 
