@@ -5,7 +5,7 @@ scheme: dropout
 noise: {input: 0.2, hidden: 0.5}
 training: {epochs: 501, refit_epochs: 150}
 grid:
-  - dataset,training.learning_rate: &data [[mnist, 0.05], [{name: cifar10, pca: 800}, 0.01]]
+  - dataset,training.learning_rate: &data [[mnist, 0.05], [{name: cifar10, pca: 800}, 0.02]]
     architecture.hidden.1: &widths [625, 1250, 2500]
     noise.input: {from: 0, to: 0.7, step: 0.1}
   - dataset,training.learning_rate: *data

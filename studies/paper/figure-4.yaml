@@ -4,6 +4,6 @@ dataset: {name: cifar10, pca: 800}
 architecture: {hidden: [1000, 2000, 3000]}
 scheme: dropout
 noise: {input: 0.2, hidden: 0.5}
-training: {epochs: 501, learning_rate: 0.01}
+training: {epochs: 501, learning_rate: 0.02}
 measures: [responses]
 seeds: 3

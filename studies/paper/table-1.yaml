@@ -9,11 +9,11 @@ grid:
       - [dropout, 0, 0.05]
       - [dropout, 0.5, 0.05]
       - [{name: projection, steps: 0}, 0.5, 0.1]
-      - [projection, 0.5, 0.1]
+      - [projection, 0.5, 0.05]
   - dataset: [{name: cifar10, pca: 800}]
     scheme,noise.hidden,training.learning_rate:
-      - [dropout, 0, 0.01]
-      - [dropout, 0.5, 0.01]
+      - [dropout, 0, 0.02]
+      - [dropout, 0.5, 0.02]
       - [{name: projection, steps: 0}, 0.5, 0.01]
-      - [projection, 0.5, 0.01]
+      - [projection, 0.5, 0.02]
 seeds: 5

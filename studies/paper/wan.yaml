@@ -8,12 +8,12 @@ inference: [sampling]
 grid:
   architecture.activation,scheme,training.learning_rate:
     - [relu, none, 0.1]
-    - [relu, dropout, 0.05]
+    - [relu, dropout, 0.025]
     - [relu, &dropconnect {name: dropconnect, mask_bias: true}, 0.05]
-    - [sigmoid, none, 0.4]
+    - [sigmoid, none, 0.2]
     - [sigmoid, dropout, 0.4]
-    - [sigmoid, *dropconnect, 0.4]
-    - [tanh, none, 0.1]
+    - [sigmoid, *dropconnect, 0.2]
+    - [tanh, none, 0.2]
     - [tanh, dropout, 0.05]
     - [tanh, *dropconnect, 0.05]
 seeds: 5
