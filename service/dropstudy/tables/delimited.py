@@ -34,13 +34,12 @@ class Layout(NamedTuple):
 
 def first_row(rows: Sequence[Sequence[str]], names: Collection[str]) -> int | None:
     """The header, which has one of the folded `names`, or else the first row that is mostly filled. Titles are not."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     if not any(filled):
         return None
     usual = Counter(count for count in reversed(filled) if count).most_common(1)[0][0]
-    named = [n for n, row in enumerate(rows) if any(folded(cell) in names for cell in row)]
-    full = (n for n in [*named, *range(len(rows))] if filled[n] >= min(2, usual) and 2 * filled[n] > usual)
-    return next(full)
+    full = [n for n, count in enumerate(filled) if count >= min(2, usual) and 2 * count > usual]
+    return next((n for n in full if any(folded(cell) in names for cell in rows[n])), full[0])
 
 
 def layout(path: Path, names: Collection[str], reading: Reading) -> Layout:

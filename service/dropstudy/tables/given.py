@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +31,10 @@ def as_files(data: Any, test: Any) -> Iterator[tuple[Path, Path | None]]:
         yield file, test_file
 
 
-def label_of(data: Any, label: str | None) -> str:
-    if not label and not isinstance(data, tuple):
+def label_of(data: Any, label: Any) -> str:
+    if label is None and not isinstance(data, tuple):
         raise SpecError("label", "is required: name the column to predict")
-    return label or ARRAY_LABEL
+    return ARRAY_LABEL if label is None else str(label)
 
 
 def _save(data: Any, path: Path) -> None:
@@ -43,7 +43,7 @@ def _save(data: Any, path: Path) -> None:
     import pyarrow.parquet
 
     if isinstance(data, tuple) and len(data) == 2:
-        features, labels = data[0], np.asarray(data[1])
+        features, labels = data[0].toarray() if hasattr(data[0], "toarray") else data[0], np.asarray(data[1])
         if labels.size != len(features):
             raise SpecError("label", f"needs one value for each of the {len(features):,} rows", list(labels.shape))
         if not isinstance(features, pd.DataFrame):
@@ -58,13 +58,14 @@ def _save(data: Any, path: Path) -> None:
 
 
 def arrow_table(frame: Any) -> Any:
-    """A DataFrame without its index. A column of mixed types becomes text, as it would in a CSV file."""
+    """A DataFrame without its index. A column of mixed or special types becomes text, as it would in a CSV file."""
     import pyarrow as pa
 
     def array(column: Any) -> pa.Array:
-        try:
-            return pa.array(column, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
-            return pa.array(column.astype("string"), from_pandas=True)
+        with suppress(pa.ArrowException, OverflowError):
+            plain = pa.array(column.astype(object) if column.dtype == "category" else column, from_pandas=True)
+            if not isinstance(plain.type, pa.BaseExtensionType):
+                return plain
+        return pa.array(column.astype("string"), from_pandas=True)
 
     return pa.table([array(column) for _, column in frame.items()], list(map(str, frame.columns)))

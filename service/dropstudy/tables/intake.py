@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +20,7 @@ from dropstudy_trainer.data.table import LEFT_OUT, TEST, TRAIN, VALIDATION, Tabl
 from dropstudy_trainer.fields import SpecError
 
 _THREADS = min(8, pa.cpu_count())
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
 _IMBALANCE = 4
 """Times as many rows in the commonest class as in the rarest."""
 
@@ -35,6 +37,8 @@ def take_in(name: str, path: Path, options: Options, test: Path | None = None) -
     if not len(frame.rows):
         raise SpecError("label", "has no value in any row" if unlabelled else "has no rows below it", options.label)
     target = labels.classes(frame, label, free)
+    if target.name in (target.categories or ()) and any(map(_FRACTION.fullmatch, frame.names)):
+        raise SpecError("file", "must name its columns, but its first row holds data; add a header", options.label)
     given = splits.from_column(frame, split) if split else np.where(frame.rows < frame.own_rows, TRAIN, TEST)
     sources = frame.numbers(SOURCE).values if SOURCE in frame.names else None
     roles |= {SOURCE: "ignored", COPY: "ignored", label: "label"} | ({split: "split"} if split else {})

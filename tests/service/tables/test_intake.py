@@ -3,8 +3,10 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from tables import as_bytes, plants
 
+import dropstudy
 from dropstudy_trainer.fields import SpecError
 
 FRAME = plants()
@@ -133,6 +135,15 @@ def test_images_keep_their_zeros_and_their_own_splits(shop):
     np.testing.assert_array_equal(dataset.test.inputs, x[40:].reshape(10, 20) / 200)
 
 
+def test_python_may_give_special_types_numbered_columns_and_sparse_arrays(tmp_path):
+    frame = pd.DataFrame({0: pd.cut(FRAME["height"], 3), 1: FRAME["height"], 2: FRAME["species"].astype("category")})
+    about = dropstudy.add_dataset("frame", frame, 2, store=tmp_path)
+    assert [column["kind"] for column in about["columns"]] == ["categorical", "numeric", "label"]
+    x, y = FRAME[["height", "leaves"]].to_numpy(), FRAME["species"]
+    sparse, dense = (dropstudy.add_dataset("x", (each, y), store=tmp_path) for each in (csr_array(x), x))
+    assert sparse["content"] == dense["content"]
+
+
 def zipped(file):
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("table.csv", CSV)
@@ -160,6 +171,7 @@ def zipped(file):
         (changed("species", 4, "NA"), {}, "a class or a gap"),
         (CSV.replace("leaves", " Height"), {}, "two columns"),
         (CSV + "1,2,3\n", {}, "Expected 6 columns"),
+        (BODY, {"label": "fern"}, "add a header"),
         ("", {}, "is empty"),
         (HEADER + "\n", {}, "no rows"),
         (as_bytes(FRAME.to_parquet)[:-20], {}, "cannot be read|cut short"),
