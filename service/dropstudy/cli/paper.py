@@ -15,7 +15,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--output", type=Path, default="paper", metavar="DIR", help="for the figures (default: ./paper)"
     )
-    parser.add_argument("--format", choices=("png", "svg", "pdf"), default="png")
+    parser.add_argument("--format", choices=("svg", "png", "pdf"), default="svg")
     parser.set_defaults(handler=paper)
 
 
