@@ -12,7 +12,7 @@ demo: $(INSTALLED)
 	$(VENV)/bin/dropstudy run demo
 
 test: $(INSTALLED)
-	DROPSTUDY_MIRROR=off $(VENV)/bin/python -m pytest $(ARGS)
+	DROPSTUDY_MIRROR=off $(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(INSTALLED)
 	$(VENV)/bin/ruff check .
