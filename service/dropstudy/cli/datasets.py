@@ -9,14 +9,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dropstudy.cli.options import Commands, add_reading, add_store, given, print_table, settings_from
-from dropstudy.cli.remote import add_server, connect, required_store, uses_server
+from dropstudy.cli.options import Commands, add_reading, given, print_table, settings_from
+from dropstudy.cli.remote import add_store_or_server, connect, required_store, uses_server
 
 if TYPE_CHECKING:
     from dropstudy.client import About
 
 _MOST_COLUMNS = 40
-_OPTIONS = ("ignore", "categorical", "numeric", "split", "seed", "scaling", "decimal", "encoding", "missing", "sheet")
 
 
 def register(commands: Commands) -> None:
@@ -31,8 +30,7 @@ def register(commands: Commands) -> None:
             parser.add_argument("name", metavar="NAME")
         if handler is not delete:
             parser.add_argument("--json", action="store_true", help="print JSON")
-        add_store(parser)
-        add_server(parser, default="none, so the store is used")
+        add_store_or_server(parser)
         parser.set_defaults(handler=handler)
         return parser
 
@@ -59,8 +57,10 @@ def register(commands: Commands) -> None:
 
 
 def add(options: argparse.Namespace) -> int:
+    from dropstudy.tables.options import Options
+
     name = options.name or re.sub(r"[^A-Za-z0-9._-]+", "-", options.file.stem).strip("._-")[:100] or "table"
-    arguments = {"label": options.label, "test": options.test} | given(options, _OPTIONS)
+    arguments = given(options, [*Options.model_fields, "test"])
     if uses_server(options):
         about = connect(options).add_dataset(name, options.file, **arguments)
     else:

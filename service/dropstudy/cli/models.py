@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dropstudy.cli.options import Commands, add_reading, add_store, given
-from dropstudy.cli.remote import add_server, connect, required_store, uses_server, write
+from dropstudy.cli.options import Commands, add_reading, given
+from dropstudy.cli.remote import add_store_or_server, connect, required_store, uses_server, write
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -25,8 +25,7 @@ def register(commands: Commands) -> None:
         parser.add_argument(
             "trial", nargs="?", default="best", metavar="TRIAL_ID", help="default: the best on validation"
         )
-        add_store(parser)
-        add_server(parser, default="none, so the store is read")
+        add_store_or_server(parser)
         parser.set_defaults(handler=handler)
         return parser
 

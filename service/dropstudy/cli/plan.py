@@ -4,17 +4,16 @@ import argparse
 import json
 from typing import Any
 
-from dropstudy.cli.options import Commands, add_store, add_study, definition_from, settings_from
-from dropstudy.cli.remote import add_server, connect, existing_store, uses_server
+from dropstudy.cli.options import Commands, add_study, definition_from, settings_from
+from dropstudy.cli.remote import add_store_or_server, connect, existing_store, uses_server
 
 
 def register(commands: Commands) -> None:
     about = "count a study's trials and estimate its time, without training"
     parser = commands.add_parser("plan", help=about, description=f"{about.capitalize()}.")
     add_study(parser)
-    add_store(parser)
     parser.add_argument("--workers", type=int, metavar="N", help="as for run (default: this machine's cores)")
-    add_server(parser, default="none, so the store is read")
+    add_store_or_server(parser)
     parser.add_argument("--json", action="store_true", help="print the plan as JSON")
     parser.set_defaults(handler=plan)
 

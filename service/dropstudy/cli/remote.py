@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dropstudy.cli.options import Commands, add_study, definition_from, print_table, settings_from
+from dropstudy.cli.options import Commands, add_store, add_study, definition_from, print_table, settings_from
 
 if TYPE_CHECKING:
     from dropstudy.client import Client
@@ -22,6 +22,11 @@ if TYPE_CHECKING:
 def add_server(parser: argparse.ArgumentParser, default: str = "http://127.0.0.1:8000") -> None:
     about = f"the server (default: $DROPSTUDY_URL, or else {default}); its token goes in $DROPSTUDY_TOKEN"
     parser.add_argument("--server", "--url", metavar="URL", help=about)
+
+
+def add_store_or_server(parser: argparse.ArgumentParser) -> None:
+    add_store(parser)
+    add_server(parser, default="none, so the store is used")
 
 
 def connect(options: argparse.Namespace) -> Client:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dropstudy.cli import remote
-from dropstudy.cli.options import Commands, add_store, settings_from
+from dropstudy.cli.options import Commands, settings_from
 
 
 def register(commands: Commands) -> None:
@@ -13,8 +13,7 @@ def register(commands: Commands) -> None:
     parser = commands.add_parser("report", help=about, description=f"{about[0].upper()}{about[1:]}.")
     parser.add_argument("study", nargs="?", metavar="ID_OR_NAME", help="by default, the newest study")
     parser.add_argument("--output", type=Path, metavar="FILE", help="default: ID-report.html")
-    add_store(parser)
-    remote.add_server(parser, default="the store is read")
+    remote.add_store_or_server(parser)
     parser.set_defaults(handler=report)
 
 

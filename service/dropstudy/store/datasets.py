@@ -5,7 +5,6 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -101,9 +100,12 @@ class Datasets:
 
     def release(self, contents: set[str]) -> None:
         """Remove those of these contents that nothing refers to."""
+        if not contents:
+            return
         with self._lock:
-            unnamed = contents and contents - {about.content for about in self.all()}
-            for content in unnamed and unnamed - self._studies.contents_in_use():
+            if not (unnamed := contents - {about.content for about in self.all()}):
+                return
+            for content in unnamed - self._studies.contents_in_use():
                 self._open.pop(content, None)
                 self._files.delete(self._path(content))
 
@@ -136,8 +138,8 @@ class _Contents(Mapping[str, str]):
         self._datasets, self._seen = datasets, dict[str, str]()
 
     def __getitem__(self, name: str) -> str:
-        with suppress(NotFoundError):
-            self._seen[name] = self._seen.get(name) or self._datasets.about(name).content
+        if name not in self._seen and (about := self._datasets.find(name)):
+            self._seen[name] = about.content
         return self._seen[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-
 from dropstudy.study.paths import FILLED_IN, LISTS, MODELS, FieldPath, Settings, known_paths
 from dropstudy_trainer import data
 from dropstudy_trainer.fields import Section, SpecError, nearest
@@ -56,9 +54,8 @@ def _with_item(items: Any, path: FieldPath, value: Any) -> list[Any]:
 
 def _validate(model: type[Section], section: str, fields: dict[str, Any]) -> Any:
     try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        inner = SpecError.from_validation(error)
+        return model.of(fields)
+    except SpecError as inner:
         field = section if inner.field in ("", "name") else f"{section}.{inner.field}"
         raise SpecError(field, inner.rule, inner.value) from None
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import product
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
-from pydantic import Field, SkipValidation, ValidationError, field_validator, model_validator
+from pydantic import Field, SkipValidation, field_validator, model_validator
 
 from dropstudy.study.grid import Axis
 from dropstudy.study.limits import MAX_DIMENSIONS, MAX_GENERATION, MAX_GENERATIONS, MAX_POINTS
@@ -224,7 +224,6 @@ def _validate(model: type[_Model], given: Any, field: str) -> _Model:
     if not isinstance(given, dict):
         raise SpecError(field, f"must be a mapping of fields ({', '.join(model.__pydantic_fields__)})", given)
     try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        inner = SpecError.from_validation(error)
+        return model.of(given)
+    except SpecError as inner:
         raise SpecError(".".join(filter(None, [field, inner.field])), inner.rule, inner.value) from None
