@@ -137,6 +137,17 @@ def test_the_refit_starts_from_the_best_state_and_learns_the_validation_split(di
     assert refit.measures["test_error.refit"] < refit.measures["test_error"] / 2
 
 
+def test_a_refit_with_its_own_rate_is_a_second_training_on_both_splits(digits):
+    """The first phase is too slow to move a weight, and whole batches make the order of the examples irrelevant."""
+    schedule = {"batch_size": 2000, "decay_start": 0.25}
+    still = schedule | {"epochs": 1, "learning_rate": 1e-30}
+    refit = trial(scheme="none", training=still | {"refit_epochs": 12, "refit_learning_rate": 0.3})
+    both = Split(*map(np.concatenate, zip(digits.train, digits.validation, strict=True)))
+    whole = trial(scheme="none", training=schedule | {"epochs": 12, "learning_rate": 0.3})
+    curve = train([whole], dataclasses.replace(digits, train=both, validation=digits.test))[0].measures
+    assert train([refit], digits)[0].measures["test_error.refit"] == curve["curve.validation_error"][-1] < 0.8
+
+
 def test_unlike_trials_and_checkpoints_are_refused(digits):
     with pytest.raises(ValueError, match="same stack key"):
         Run([trial(), trial(hidden=[5, 5])], digits)

@@ -52,11 +52,12 @@ def _training(training: Training, ignored: list[SpecError]) -> Training:
         if training.decay_start and "decay_start" in training.model_fields_set:
             ignored.append(SpecError("training.decay_start", "needs a schedule that decays", training.decay_start))
     if not training.refit_epochs:
-        update["average_last"] = None
-        if training.average_last:
-            ignored.append(SpecError("training.average_last", "needs training.refit_epochs", training.average_last))
+        for name in ("refit_learning_rate", "average_last"):
+            update[name] = None
+            if value := getattr(training, name):
+                ignored.append(SpecError(f"training.{name}", "needs training.refit_epochs", value))
     elif training.average_last is None:
-        update["average_last"] = (training.refit_epochs + 1) // 2
+        update["average_last"] = 1 if training.refit_learning_rate else (training.refit_epochs + 1) // 2
     elif training.average_last > training.refit_epochs:
         rule = f"must be at most training.refit_epochs ({training.refit_epochs})"
         raise SpecError("training.average_last", rule, training.average_last)

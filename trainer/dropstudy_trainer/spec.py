@@ -96,8 +96,10 @@ class Training(Section):
     """After each step, the weights into any unit are scaled down to at most this length."""
     refit_epochs: int = Field(default=0, ge=0, le=100_000)
     """Further epochs from the best state, on the training and validation splits together."""
+    refit_learning_rate: float | None = Field(default=None, gt=0)
+    """The refit starts at this rate and follows the schedule anew. By default it holds the best epoch's rate."""
     average_last: int | None = Field(default=None, ge=1)
-    """How many of the last refit epochs `test_error.refit` averages; by default half of them."""
+    """How many of the last refit epochs `test_error.refit` averages: by default half, or 1 on a schedule."""
     precision: Precision = "float32"
     """The precision of the factors in matrix products. Sums and weights are always float32."""
     objective: ObjectiveName = "error"

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dropstudy_trainer.initial import initial_state
@@ -47,7 +48,9 @@ class Stack:
         self.record = Record({name: tensor.cpu() for name, tensor in within("record", state).items()})
         self.best = self._on_device(within("best", state))
         self._training, self._keys = specs[0].training, root_keys(spec.seed for spec in specs)
-        self._schedules = Schedules([spec.training for spec in specs])
+        trainings, rate = [spec.training for spec in specs], self._training.refit_learning_rate
+        self._schedules = Schedules(trainings)
+        self._refit_schedules = rate and Schedules([t.model_copy(update={"learning_rate": rate}) for t in trainings])
         self._train_from(self._on_device(within("now", state)))
         self._loss_sum = state["loss_sum"].to(data.device)
         self._order: Tensor | None = self._shuffled(self.timeline.at(position))
@@ -79,11 +82,10 @@ class Stack:
             self._train_from(self.best)
         steps = np.array(place.steps)[:, None]
         done = (place.epoch - place.refit * self._training.epochs) * place.epoch_steps + steps
-        # The refit carries on from the best state, so it keeps the learning rate and the noise of that epoch.
-        progress = self.best_progress.numpy() if place.refit else done / (self._training.epochs * place.epoch_steps)
+        schedules, progress = self._schedule(place, done)
         progress = np.broadcast_to(progress, (len(steps), len(self.specs)))
         keys = child_keys(self._keys[None], Purpose.NOISE, place.epoch, steps)
-        numbers = self._schedules.step_numbers(done, progress)
+        numbers = schedules.step_numbers(done, progress)
         keys_at, progress_at, numbers_at = (
             torch.from_numpy(table).to(self.data.device)
             for table in (keys, progress[..., None, None].astype(np.float32), numbers)
@@ -97,6 +99,14 @@ class Stack:
         self.position += 1
         self.record.seconds += (time.perf_counter() - started) / len(self.specs)
         return diverged
+
+    def _schedule(self, place: Place, done: NDArray[np.int64]) -> tuple[Schedules, NDArray[np.float64]]:
+        """The schedules in force, and the share of them that has passed after `done` steps of this phase."""
+        if not place.refit:
+            return self._schedules, done / (self._training.epochs * place.epoch_steps)
+        if self._refit_schedules:
+            return self._refit_schedules, done / (self._training.refit_epochs * place.epoch_steps)
+        return self._schedules, self.best_progress.numpy()
 
     def _batches(self, place: Place, progress: Tensor) -> tuple[Examples, Sequence[Tensor]]:
         """Examples, and for each step the rows of them that each trial trains on."""

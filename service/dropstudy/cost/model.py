@@ -37,6 +37,7 @@ _FREE = (
     "seed",
     "dataset.fold",
     "training.learning_rate",
+    "training.refit_learning_rate",
     "training.momentum",
     "training.weight_decay",
     "training.decay_start",
