@@ -1,12 +1,16 @@
 """The docs' examples, run as printed, and their links."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from harness import environment
+
+from dropstudy.cli import command_line
+from dropstudy.study import expand, parse_definition
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -45,6 +49,22 @@ def test_the_examples_for_a_server_run(tmp_path, server, client):
     study = client.wait(re.search(r'"id":"(\w+)"', run(tmp_path, "sh", submit))[1])["id"]
     answers = [run(tmp_path, "sh", "curl" + query.replace("ID", study)) for query in queries]
     assert '"status":"finished"' in answers[0] and answers[1].count("trial_id") == 3
+
+
+def test_every_printed_command_parses():
+    code = "".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", " ")
+    commands = re.findall(r"(?:^|-- +|\) )dropstudy (.*)", code, re.MULTILINE)
+    assert len(commands) > 25
+    for command in commands:
+        assert command_line().parse_args(shlex.split(command.replace(" & ", " "), comments=True)).handler, command
+
+
+def test_every_printed_definition_is_valid():
+    texts = [block for page in PAGES for block in blocks(page, "yaml") if "architecture" in block]
+    texts += re.findall(r"--json '(.*?)'", PAGES[0].read_text(), re.DOTALL)
+    assert len(texts) > 5
+    for text in texts:
+        assert expand(parse_definition(text.replace("plants", "digits").encode())).cells
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from dropstudy.datasets import add_dataset
     from dropstudy.local import augment, model, run, summary
     from dropstudy.models.file import Model
-    from dropstudy_trainer.fields import SpecError
+    from dropstudy_trainer.errors import SpecError
 
 __all__ = [
     "Client",
@@ -28,7 +28,7 @@ _HOMES = dict.fromkeys(("augment", "model", "run", "summary"), "dropstudy.local"
 _HOMES |= {
     "add_dataset": "dropstudy.datasets",
     "Model": "dropstudy.models.file",
-    "SpecError": "dropstudy_trainer.fields",
+    "SpecError": "dropstudy_trainer.errors",
 }
 
 

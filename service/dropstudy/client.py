@@ -260,7 +260,7 @@ class Client:
 
     def _refusal(self, response: requests.Response) -> Exception:
         from dropstudy.errors import ConflictError, NotFoundError
-        from dropstudy_trainer.fields import SpecError
+        from dropstudy_trainer.errors import SpecError
 
         try:
             problem = response.json()

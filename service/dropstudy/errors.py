@@ -1,6 +1,6 @@
 """What can go wrong with a request, besides a bad definition. Each names the field, the rule and the value."""
 
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 
 class NotFoundError(SpecError):

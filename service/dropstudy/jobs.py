@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 
 def refuse_if_temporary(field: str, location: str) -> None:

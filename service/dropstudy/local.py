@@ -63,4 +63,4 @@ def augment(study: Study, trial: str = "best", store: Location = None, **options
 
 
 def _opened(store: Location) -> Store:
-    return Store(Settings.load(store=store).store)
+    return Store(Settings.load(store=store).store, create=False)

@@ -1,17 +1,13 @@
 """What a study would train, and how long that would take."""
 
-import os
-from collections.abc import Mapping
-from typing import Any
-
 from pydantic import BaseModel, ConfigDict
 
 from dropstudy.cost.forecast import forecast, groups_of
 from dropstudy.cost.model import CostModel
-from dropstudy.settings import Settings
+from dropstudy.settings import Settings, cores
 from dropstudy.store import Store
 from dropstudy.store.cells import identify
-from dropstudy.study import expand
+from dropstudy.study import Study
 
 START_SECONDS = 8.0
 """For Ray and its workers, if none is running."""
@@ -43,9 +39,8 @@ class Plan(BaseModel):
     """How many distinct stored workloads the estimate was fitted to. With none, it is only a rough guess."""
 
 
-def plan(store: Store | None, definition: Mapping[str, Any], settings: Settings, workers: int = 0) -> Plan:
+def plan(store: Store | None, study: Study, settings: Settings, workers: int = 0) -> Plan:
     """`workers` is how many a running Ray holds. Without one, this machine's cores are counted. Raises `SpecError`."""
-    study = expand(definition, store.datasets.contents() if store else {})
     if study.searches:
         from dropstudy.search.steering import first_generation, outlook
 
@@ -59,13 +54,13 @@ def plan(store: Store | None, definition: Mapping[str, Any], settings: Settings,
         store.trials.refresh()
         stored = store.trials.present(trial for cell in cells for trial in cell.trial_ids)
     model = CostModel.learn(store) if store else CostModel()
-    cores = 1 if settings.ray_address else workers or os.cpu_count() or 1
+    threads = 1 if settings.ray_address else workers or cores()
     start = STUDY_SECONDS if workers else START_SECONDS
-    workers = workers or (1 if model.on_gpu else os.cpu_count() or 1)
+    workers = workers or (1 if model.on_gpu else cores())
     workers = min(workers, settings.workers or workers)
     missing = ((cell.spec, sum(trial not in stored for trial in cell.trial_ids)) for cell in cells)
-    first = forecast(model, groups_of(missing), workers, cores)
-    each = forecast(model, groups_of((cell.spec, len(cell.seeds)) for cell in cells) if later else [], workers, cores)
+    first = forecast(model, groups_of(missing), workers, threads)
+    each = forecast(model, groups_of((cell.spec, len(cell.seeds)) for cell in cells) if later else [], workers, threads)
     trials = total * len(study.seeds)
     return Plan(
         name=study.name,

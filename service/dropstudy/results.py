@@ -13,7 +13,7 @@ import pyarrow.csv
 from pydantic_core import to_json
 
 from dropstudy.store import parquet, schema
-from dropstudy_trainer.fields import SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
 
 MOST_TERMS = 200
 """Of each of filter values, sort keys and column patterns."""

@@ -13,10 +13,11 @@ from dropstudy import jobs
 from dropstudy.engine.engine import Engine
 from dropstudy.errors import ConflictError, NotFoundError, StoreError
 from dropstudy.models.shelf import Shelf
+from dropstudy.plan import Plan, plan
 from dropstudy.settings import Settings
 from dropstudy.store import Cell, Role, Store, StudyRecord
 from dropstudy.store.cells import identify
-from dropstudy.study import expand
+from dropstudy.study import Study, expand
 from dropstudy_trainer.identity import trial_ids
 
 log = logging.getLogger("dropstudy")
@@ -55,9 +56,16 @@ class Service:
         with self._lifecycle:
             self.engine.close()
 
+    def expand(self, definition: Mapping[str, Any]) -> Study:
+        """Checks a definition. Reads no built-in data set."""
+        return expand(definition, self.store.datasets.contents())
+
+    def plan(self, study: Study) -> Plan:
+        return plan(self.store, study, self.settings, self.engine.scheduler.capacity.workers)
+
     def submit(self, definition: Mapping[str, Any]) -> StudyRecord:
         """Once this returns, the study is in the store and outlives the process."""
-        study = expand(definition, self.store.datasets.contents())
+        study = self.expand(definition)
         if study.searches:
             from dropstudy.search.steering import first_generation  # A grid need not wait for Optuna to load.
 

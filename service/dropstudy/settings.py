@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 Location = str | os.PathLike[str] | None
 """Of a store. None stands for the default."""
@@ -58,6 +58,13 @@ class Settings(BaseModel):
             error = SpecError.from_validation(invalid)
             source = error.field if error.field in given else _variable(error.field)
             raise SpecError(source, error.rule, error.value) from None
+
+
+def cores() -> int:
+    """Those that this process may use. A container or a batch system may allow fewer than the machine has."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def _variable(name: str) -> str:

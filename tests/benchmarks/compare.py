@@ -24,7 +24,7 @@ from guarded import guarded
 from dropstudy.study import expand, read_definition
 from dropstudy.study.overrides import changed
 from dropstudy_trainer import data
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 HERE = Path(__file__).parent
 SAMPLE_SECONDS = 0.5

@@ -16,7 +16,7 @@ import torch
 from torch.nn import functional
 
 from dropstudy_trainer import data, loop
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.resolve import resolve
 
 HIDDEN_RATES = (0.5, 0.4, 0.3, 0.2)

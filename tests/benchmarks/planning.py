@@ -47,7 +47,8 @@ def draw(chance, scheme):
 
 
 def first_guess(study, epochs):
-    return plan(None, study | {"training": study["training"] | {"epochs": epochs}}, Settings(), workers=2).seconds
+    longer = expand(study | {"training": study["training"] | {"epochs": epochs}})
+    return plan(None, longer, Settings(), workers=2).seconds
 
 
 def workloads(seed, count):

@@ -21,7 +21,7 @@ from torch import nn
 from torch.nn import functional
 
 from dropstudy_trainer import data
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.resolve import resolve
 from dropstudy_trainer.schemes import BUILT_IN
 

@@ -7,7 +7,7 @@ import pytest
 from dropstudy import results
 from dropstudy.results import Query
 from dropstudy.store import schema
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 COLUMNS = ("seed", "architecture.hidden", "noise.input", "test_error", "inference", "architecture.batch_norm", "error")
 TABLE = schema.to_table(

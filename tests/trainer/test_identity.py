@@ -2,7 +2,7 @@ import pytest
 from reference import trial
 
 from dropstudy_trainer import identity
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.identity import trial_ids
 from dropstudy_trainer.loop import train
 from dropstudy_trainer.resolve import resolve

@@ -14,8 +14,6 @@ class Activation(NamedTuple):
     """Works in place."""
     backward: Callable[[Tensor, Tensor], Tensor]
     """(gradient of the outputs, outputs) -> gradient of the inputs."""
-    modules: tuple[str, ...]
-    """The same in `torch.nn`."""
 
 
 def _relu_backward(gradient: Tensor, outputs: Tensor) -> Tensor:
@@ -24,15 +22,12 @@ def _relu_backward(gradient: Tensor, outputs: Tensor) -> Tensor:
 
 
 ACTIVATIONS = {
-    "relu": Activation(torch.relu_, _relu_backward, ("ReLU",)),
+    "relu": Activation(torch.relu_, _relu_backward),
     "rectified_tanh": Activation(
         lambda values: values.tanh_().relu_(),
         lambda gradient, outputs: _relu_backward(_aten.tanh_backward.default(gradient, outputs), outputs),
-        ("Tanh", "ReLU"),
     ),
-    "tanh": Activation(torch.tanh_, _aten.tanh_backward.default, ("Tanh",)),
+    "tanh": Activation(torch.tanh_, _aten.tanh_backward.default),
     # torch's own sigmoid rounds the last few elements of a tensor differently, which would tie a trial to its stack.
-    "sigmoid": Activation(
-        lambda values: values.neg_().exp_().add_(1).reciprocal_(), _aten.sigmoid_backward.default, ("Sigmoid",)
-    ),
+    "sigmoid": Activation(lambda values: values.neg_().exp_().add_(1).reciprocal_(), _aten.sigmoid_backward.default),
 }

@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dropstudy_trainer.activations import ACTIVATIONS
 from dropstudy_trainer.network import State
-from dropstudy_trainer.spec import Architecture
+from dropstudy_trainer.spec import ACTIVATION_MODULES, Architecture
 
 
 def sequential_weights(state: State, trial: int, architecture: Architecture) -> dict[str, NDArray[Any]]:
@@ -26,17 +25,16 @@ def sequential_weights(state: State, trial: int, architecture: Architecture) -> 
 
 def state_of(weights: Mapping[str, NDArray[Any]], architecture: Architecture) -> State:
     """A stack of the one trial that `sequential_weights` described."""
-    return {
-        name: torch.from_numpy(np.vstack([weights[f"{module}.{first}"].T, weights[f"{module}.{last}"]]))[
-            None
-        ].contiguous()
+    matrices = {
+        name: np.vstack([weights[f"{module}.{first}"].T, weights[f"{module}.{last}"]])
         for name, module, first, last in _places(architecture)
     }
+    return {name: torch.from_numpy(matrix)[None].contiguous() for name, matrix in matrices.items()}
 
 
 def _places(architecture: Architecture) -> Iterator[tuple[str, int, str, str]]:
     """Each tensor of a state, its module, and the module's names for the tensor's first rows and for its last."""
-    stride = 1 + architecture.batch_norm + len(ACTIVATIONS[architecture.activation].modules)
+    stride = 1 + architecture.batch_norm + len(ACTIVATION_MODULES[architecture.activation])
     for n in range(len(architecture.hidden) + 1):
         yield f"linear.{n}", n * stride, "weight", "bias"
         if architecture.batch_norm and n < len(architecture.hidden):

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from dropstudy_trainer.fields import Section, SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
+from dropstudy_trainer.fields import Section
 from dropstudy_trainer.objectives import ObjectiveName
 from dropstudy_trainer.schemes import Scheme, registry
 
@@ -15,6 +16,8 @@ Seed = Annotated[int, Field(ge=0, lt=2**53)]  # JSON readers round larger intege
 ActivationName = Literal["relu", "rectified_tanh", "tanh", "sigmoid"]
 Precision = Literal["float32", "tf32", "bfloat16"]
 
+ACTIVATION_MODULES = {"relu": ["ReLU"], "rectified_tanh": ["Tanh", "ReLU"], "tanh": ["Tanh"], "sigmoid": ["Sigmoid"]}
+"""Each activation in the terms of `torch.nn`."""
 DEFAULT_LEARNING_RATE = {"sgd": 0.03, "adam": 0.001}
 DEFAULT_SAMPLES = {"sampling": 1000, "monte_carlo": 30}
 

@@ -16,7 +16,7 @@ from dropstudy.analysis.ranking import Contest, Verdict, contest, rank
 from dropstudy.store import Store, StudyRecord
 from dropstudy.study.expansion import seeds_of
 from dropstudy_trainer import data
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.spec import DatasetSpec
 
 _SUFFIXES = ("mean", "ci_low", "ci_high")

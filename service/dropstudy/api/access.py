@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dropstudy.api.problems import respond
 from dropstudy.settings import Settings
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 PUBLIC_PATHS = {"/", "/health", "/docs", "/openapi.json"}
 """These need no token, so they must show nothing of any study."""

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 
 from dropstudy.api import (
     access,
@@ -33,11 +34,12 @@ ROUTERS = [
 
 
 def create_app(service: Service) -> FastAPI:
-    app = FastAPI(
+    app = FastAPIOffline(  # FastAPI's own page runs a script from another host, where users type their token.
         title="dropstudy",
         summary="Find which noise, and how much of it, to train a network with.",
         version=version("dropstudy"),
         redoc_url=None,
+        static_url="/static/docs",
     )
     app.state.service = service
     for router in ROUTERS:

@@ -9,14 +9,13 @@ from fastapi.responses import FileResponse, HTMLResponse
 from dropstudy.analysis import images
 from dropstudy.api.charts import analysed
 from dropstudy.api.inputs import TheService, read_body
-from dropstudy.api.search import plan_study
 from dropstudy.api.studies import Offset
 from dropstudy.errors import NotFoundError
 from dropstudy.study import parse_definition, shipped_studies
 from dropstudy.study.limits import MAX_DEFINITION_BYTES
 from dropstudy.web import STATIC, pages
-from dropstudy_trainer.data import SOURCES
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.data import SOURCES, DataError, needs_download
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.objectives import OBJECTIVES
 from dropstudy_trainer.schemes import registry
 from dropstudy_trainer.spec import DEFAULT_LEARNING_RATE, ActivationName
@@ -122,9 +121,12 @@ async def post_plan(service: TheService, request: Request) -> Response:
     def planned(body: bytes) -> Response:
         from dropstudy.analysis.ranking import MIN_SEEDS
 
-        return _html("plan", plan=plan_study(service, parse_definition(body)), least_seeds=MIN_SEEDS)
+        study = service.expand(parse_definition(body))
+        if absent := sorted(filter(needs_download, {cell.dataset.name for cell in study.cells})):
+            return _html("plan", absent=absent)  # Picking a name from a list must not start a download.
+        return _html("plan", plan=service.plan(study), least_seeds=MIN_SEEDS)
 
     try:
         return await run_in_threadpool(planned, await read_body(request, MAX_DEFINITION_BYTES))
-    except SpecError as error:
+    except (SpecError, DataError) as error:
         return _html("plan", problem=str(error).encode(errors="replace").decode())

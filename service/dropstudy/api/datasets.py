@@ -17,7 +17,7 @@ from dropstudy.errors import StoreError
 from dropstudy.store.datasets import check_name
 from dropstudy.tables.about import About
 from dropstudy.tables.options import MOST_BYTES, Options
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 router = APIRouter(prefix="/datasets", tags=["data sets"])
 

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from dropstudy.errors import ConflictError, NotFoundError, StoreError, TooLargeError
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 _STATUS = {NotFoundError: 404, ConflictError: 409, TooLargeError: 413}
 

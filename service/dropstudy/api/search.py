@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from dropstudy.api.inputs import DEFINITION_BODY, Definition, StudyId, TheService
-from dropstudy.plan import Plan, plan
+from dropstudy.plan import Plan
 from dropstudy.search.shapes import SearchReport
 
 router = APIRouter(prefix="/studies", tags=["studies"])
@@ -12,7 +12,7 @@ router = APIRouter(prefix="/studies", tags=["studies"])
 @router.post("/plan", openapi_extra=DEFINITION_BODY)
 def plan_study(service: TheService, definition: Definition) -> Plan:
     """How many trials a study has, how many are stored already, and how long the rest would take. Trains nothing."""
-    return plan(service.store, definition, service.settings, service.engine.scheduler.capacity.workers)
+    return service.plan(service.expand(definition))
 
 
 @router.get("/{id}/search")

@@ -14,7 +14,7 @@ from dropstudy.api.inputs import TheService
 from dropstudy.api.problems import respond
 from dropstudy.service import Service
 from dropstudy.store import Status
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 router = APIRouter(tags=["status"])
 

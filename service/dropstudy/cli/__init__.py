@@ -1,18 +1,20 @@
 """The command line. A command's module imports what is slow inside its handler, so that `--help` is instant."""
 
 import argparse
+import gc
 import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from dropstudy.cli import datasets, models, paper, plan, remote, report, run, serve
+from dropstudy_trainer.errors import SpecError
 
 COMMANDS = [run, plan, serve, remote, datasets, models, report, paper]
 """Each has `register(commands)`, which adds a parser whose default `handler` returns the exit code."""
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def command_line() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="dropstudy", description="Find which noise, and how much of it, to train a network with."
     )
@@ -20,10 +22,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in COMMANDS:
         command.register(commands)
-    options = parser.parse_args(arguments)
+    return parser
 
-    from dropstudy_trainer.fields import SpecError
 
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = command_line().parse_args(arguments)
+    gc.set_threshold(100_000)  # At Python's 700, collections add a quarter to imports and to expanding a large grid.
     for number in (signal.SIGINT, signal.SIGTERM):  # A shell starts background commands with SIGINT ignored.
         signal.signal(number, signal.default_int_handler)
     try:

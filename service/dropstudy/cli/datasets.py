@@ -5,12 +5,12 @@ from __future__ import annotations
 import argparse
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dropstudy.cli.options import Commands, add_reading, given, print_table, settings_from
-from dropstudy.cli.remote import add_store_or_server, connect, required_store, uses_server
+from dropstudy.cli.options import Commands, Handler, add_command, add_reading, given, settings_from
+from dropstudy.cli.output import print_table
+from dropstudy.cli.place import add_store_or_server, connect, open_store, uses_server
 
 if TYPE_CHECKING:
     from dropstudy.client import About
@@ -20,18 +20,17 @@ _MOST_COLUMNS = 40
 
 def register(commands: Commands) -> None:
     about = "add, list, show or delete tables of your own"
-    actions = commands.add_parser("dataset", help=about, description=f"{about.capitalize()}.").add_subparsers(
+    actions = add_command(commands, "dataset", about, None).add_subparsers(
         title="commands", metavar="COMMAND", required=True
     )
 
-    def action(name: str, about: str, handler: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
-        parser = actions.add_parser(name, help=about, description=f"{about.capitalize()}.")
+    def action(name: str, about: str, handler: Handler) -> argparse.ArgumentParser:
+        parser = add_command(actions, name, about, handler)
         if handler in (show, delete):
             parser.add_argument("name", metavar="NAME")
         if handler is not delete:
             parser.add_argument("--json", action="store_true", help="print JSON")
         add_store_or_server(parser)
-        parser.set_defaults(handler=handler)
         return parser
 
     parser = action("add", "add a table, or replace the one of its name", add)
@@ -79,7 +78,7 @@ def list_datasets(options: argparse.Namespace) -> int:
     if uses_server(options):
         found = connect(options).request("GET", "/datasets").json()
     else:
-        found = [about.model_dump(mode="json") for about in required_store(options).datasets.all()]
+        found = [about.model_dump(mode="json") for about in open_store(options).datasets.all()]
     if options.json:
         print(json.dumps(found))
     else:
@@ -92,12 +91,12 @@ def show(options: argparse.Namespace) -> int:
     if uses_server(options):
         _print(connect(options).dataset(options.name), options.json)
     else:
-        _print(required_store(options).datasets.about(options.name).model_dump(mode="json"), options.json)
+        _print(open_store(options).datasets.about(options.name).model_dump(mode="json"), options.json)
     return 0
 
 
 def delete(options: argparse.Namespace) -> int:
-    (connect(options).delete_dataset if uses_server(options) else required_store(options).datasets.delete)(options.name)
+    (connect(options).delete_dataset if uses_server(options) else open_store(options).datasets.delete)(options.name)
     print(f"Deleted {options.name}.")
     return 0
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dropstudy.cli.options import Commands, add_reading, given
-from dropstudy.cli.remote import add_store_or_server, connect, required_store, uses_server, write
+from dropstudy.cli.options import Commands, Handler, add_command, add_reading, given
+from dropstudy.cli.output import ROW_SUFFIXES, check_output, write, write_rows
+from dropstudy.cli.place import add_store_or_server, connect, open_store, uses_server
+from dropstudy_trainer.errors import SpecError, nearest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,14 +20,13 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
-    def of_a_trial(name: str, about: str, handler: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
-        parser = commands.add_parser(name, help=about, description=f"{about.capitalize()}.")
+    def of_a_trial(name: str, about: str, handler: Handler) -> argparse.ArgumentParser:
+        parser = add_command(commands, name, about, handler)
         parser.add_argument("id", metavar="ID", help="the study's id")
         parser.add_argument(
             "trial", nargs="?", default="best", metavar="TRIAL_ID", help="default: the best on validation"
         )
         add_store_or_server(parser)
-        parser.set_defaults(handler=handler)
         return parser
 
     parser = of_a_trial("model", "save a trial's trained network, with its preprocessing and class names", model)
@@ -46,7 +46,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--seed", type=int, help="of the masks (default: 0)")
 
     about = "classify raw rows with a saved model"
-    parser = commands.add_parser("predict", help=about, description=f"{about.capitalize()}.")
+    parser = add_command(commands, "predict", about, predict)
     parser.add_argument("model", type=Path, metavar="MODEL", help="a file from `dropstudy model`")
     parser.add_argument("rows", type=Path, metavar="ROWS", help="a table or an NPY file, in the data set's own units")
     parser.add_argument("--output", type=Path, metavar="FILE", help="a .parquet, .csv or .json (default: print CSV)")
@@ -54,7 +54,6 @@ def register(commands: Commands) -> None:
     parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column, such as an id")
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
     add_reading(parser)
-    parser.set_defaults(handler=predict)
 
 
 def model(options: argparse.Namespace) -> int:
@@ -82,16 +81,11 @@ def augment(options: argparse.Namespace) -> int:
 def _shelf(options: argparse.Namespace) -> Shelf:
     from dropstudy.models.shelf import Shelf
 
-    return Shelf(required_store(options))
+    return Shelf(open_store(options))
 
 
 def _writable(options: argparse.Namespace, ending: str) -> Path:
-    """The work may take hours, so a path that cannot be written must show now."""
-    path = options.output or Path(f"{options.id}-{options.trial}{ending}")
-    if options.output:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir() or not os.access(path.parent, os.W_OK):
-            raise PermissionError(f"--output must be a file that can be written to (got {str(path)!r})")
+    check_output(path := options.output or Path(f"{options.id}-{options.trial}{ending}"))
     return path
 
 
@@ -111,14 +105,11 @@ def _save(parts: Iterator[float | bytes], path: Path, doing: str) -> int:
 def predict(options: argparse.Namespace) -> int:
     import pyarrow as pa
 
-    from dropstudy import results
-    from dropstudy.cli.run import check_output, write_rows
     from dropstudy.models.file import Model
     from dropstudy.models.rows import read_rows
     from dropstudy.tables.options import Reading
 
-    if options.output:
-        check_output(options.output)
+    check_output(options.output, ROW_SUFFIXES)
     trained = Model.load(options.model)
     keep, reading = [*options.keep, *filter(None, [options.label])], Reading.of(given(options, Reading.model_fields))
     raw, kept = read_rows(options.rows, trained.encoding, trained.features, keep, reading)
@@ -136,10 +127,7 @@ def predict(options: argparse.Namespace) -> int:
             wrong = int((truth != chances.argmax(1))[truth >= 0].sum())
             print(f"Error: {wrong / known:.2%} ({wrong} of {known} rows)", file=sys.stderr)
     table = pa.table({f"input.{name}" if name in columns else name: value for name, value in kept.items()} | columns)
-    if options.output:
-        write_rows(table, options.output)
-    else:
-        write(results.to_csv(table), None)
+    write_rows(table, options.output, curves=True)
     return 0
 
 
@@ -149,7 +137,6 @@ def _classes(labels: pa.Array, names: list[str], numbered: bool) -> Any:
     import pyarrow as pa
 
     from dropstudy.tables.values import spelled, texts
-    from dropstudy_trainer.fields import SpecError, nearest
 
     numbered &= not any(name.lstrip("-").isdigit() for name in names)
     known = {"": -1} | {str(n): n for n in range(len(names) * numbered)} | {name: n for n, name in enumerate(names)}

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import argparse
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from dropstudy.settings import Settings
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Handler = Callable[[argparse.Namespace], int]
+"""Returns the exit code."""
+
+
+def add_command(commands: Commands, name: str, about: str, handler: Handler | None) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
+    parser.set_defaults(handler=handler, command=name)
+    return parser
 
 
 def add_study(parser: argparse.ArgumentParser) -> None:
@@ -59,15 +66,6 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 def given(options: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
     """Those of these options that the user gave."""
     return {name: value for name in names if (value := getattr(options, name, None)) is not None}
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Without the control characters by which a user's text could command a terminal."""
-    lines = [[heading.upper() for heading in headings]] * bool(headings)
-    lines += [[re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 def settings_from(options: argparse.Namespace) -> Settings:

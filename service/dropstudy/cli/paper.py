@@ -3,20 +3,19 @@
 import argparse
 from pathlib import Path
 
-from dropstudy.cli.options import Commands
-from dropstudy.cli.remote import write
+from dropstudy.cli.options import Commands, add_command
+from dropstudy.cli.output import write
 
 
 def register(commands: Commands) -> None:
     about = "redraw the papers' tables and figures from result rows"
-    parser = commands.add_parser("paper", help=about, description=f"{about.capitalize()}. The tables are printed.")
+    parser = add_command(commands, "paper", about, paper)
     about = "a folder of files such as table-1.parquet, from `dropstudy run` (default: those that ship)"
     parser.add_argument("--results", type=Path, metavar="DIR", help=about)
     parser.add_argument(
         "--output", type=Path, default="paper", metavar="DIR", help="for the figures (default: ./paper)"
     )
     parser.add_argument("--format", choices=("svg", "png", "pdf"), default="svg")
-    parser.set_defaults(handler=paper)
 
 
 def paper(options: argparse.Namespace) -> int:

@@ -4,18 +4,19 @@ import argparse
 import json
 from typing import Any
 
-from dropstudy.cli.options import Commands, add_study, definition_from, settings_from
-from dropstudy.cli.remote import add_store_or_server, connect, existing_store, uses_server
+from dropstudy.analysis.words import count
+from dropstudy.cli.options import Commands, add_command, add_study, definition_from, settings_from
+from dropstudy.cli.place import add_store_or_server, connect, open_store, uses_server
+from dropstudy.errors import NotFoundError
 
 
 def register(commands: Commands) -> None:
     about = "count a study's trials and estimate its time, without training"
-    parser = commands.add_parser("plan", help=about, description=f"{about.capitalize()}.")
+    parser = add_command(commands, "plan", about, plan)
     add_study(parser)
     parser.add_argument("--workers", type=int, metavar="N", help="as for run (default: this machine's cores)")
     add_store_or_server(parser)
     parser.add_argument("--json", action="store_true", help="print the plan as JSON")
-    parser.set_defaults(handler=plan)
 
 
 def plan(options: argparse.Namespace) -> int:
@@ -26,23 +27,29 @@ def plan(options: argparse.Namespace) -> int:
 
 def _plan_here(options: argparse.Namespace) -> dict[str, Any]:
     from dropstudy.plan import plan
+    from dropstudy.study import expand
 
-    return plan(existing_store(options), definition_from(options), settings_from(options)).model_dump()
+    try:
+        store = open_store(options)
+    except NotFoundError:
+        store = None
+    study = expand(definition_from(options), store.datasets.contents() if store else {})
+    return plan(store, study, settings_from(options)).model_dump()
 
 
 def _in_words(plan: dict[str, Any]) -> str:
     from dropstudy.progress import duration
 
-    def count(key: str, noun: str) -> str:
-        return f"{plan[key]:,} {noun}{'' if plan[key] == 1 else 's'}"
+    def counted(key: str, noun: str) -> str:
+        return count(plan[key], noun)
 
-    cells = f"up to {count('cells', 'point')}" if plan["search"] else count("cells", "cell")
+    cells = f"up to {counted('cells', 'point')}" if plan["search"] else counted("cells", "cell")
     lines = [
-        f"Study {plan['name']!r}: {cells} × {count('seeds', 'seed')} = {count('trials', 'trial')}.",
+        f"Study {plan['name']!r}: {cells} × {counted('seeds', 'seed')} = {counted('trials', 'trial')}.",
         f"Stored already: {plan['stored']:,}. To train: {plan['to_train']:,}.",
     ]
     if plan["to_train"]:
-        basis = f"from {count('workloads_seen', 'stored workload')}"
+        basis = f"from {counted('workloads_seen', 'stored workload')}"
         basis = basis if plan["workloads_seen"] else "a rough guess, since this store has no timings yet"
-        lines.append(f"About {duration(plan['seconds'])} on {count('workers', 'worker')} ({basis}).")
+        lines.append(f"About {duration(plan['seconds'])} on {counted('workers', 'worker')} ({basis}).")
     return "\n".join(lines)

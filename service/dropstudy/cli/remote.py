@@ -4,69 +4,27 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import sys
-from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dropstudy.cli.options import Commands, add_store, add_study, definition_from, print_table, settings_from
+from dropstudy.cli.options import Commands, Handler, add_command, add_study, definition_from
+from dropstudy.cli.output import ROW_SUFFIXES, check_output, print_table, write, write_rows
+from dropstudy.cli.place import add_server, connect
+from dropstudy_trainer.errors import SpecError
 
 if TYPE_CHECKING:
     from dropstudy.client import Client
     from dropstudy.progress import Record
-    from dropstudy.store import Store
-
-
-def add_server(parser: argparse.ArgumentParser, default: str = "http://127.0.0.1:8000") -> None:
-    about = f"the server (default: $DROPSTUDY_URL, or else {default}); its token goes in $DROPSTUDY_TOKEN"
-    parser.add_argument("--server", "--url", metavar="URL", help=about)
-
-
-def add_store_or_server(parser: argparse.ArgumentParser) -> None:
-    add_store(parser)
-    add_server(parser, default="none, so the store is used")
-
-
-def connect(options: argparse.Namespace) -> Client:
-    from dropstudy.client import Client
-
-    return Client(options.server)
-
-
-def uses_server(options: argparse.Namespace) -> bool:
-    """For a command that can also read a store."""
-    if options.server and options.store:
-        from dropstudy_trainer.fields import SpecError
-
-        raise SpecError("--server", "cannot be given with --store", options.server)
-    return bool(options.server or (os.environ.get("DROPSTUDY_URL", "").strip() and not options.store))
-
-
-def existing_store(options: argparse.Namespace) -> Store | None:
-    """For a command that only reads, since opening a store creates its folder."""
-    from dropstudy.store import Store
-
-    location = settings_from(options).store
-    return Store(location) if "://" in location or Path(location).expanduser().exists() else None
-
-
-def required_store(options: argparse.Namespace) -> Store:
-    if not (store := existing_store(options)):
-        from dropstudy.errors import NotFoundError
-
-        raise NotFoundError("--store", "there is no store here; give --store or --server", settings_from(options).store)
-    return store
 
 
 def register(commands: Commands) -> None:
-    def add(name: str, about: str, handler: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
-        parser = commands.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
+    def add(name: str, about: str, handler: Handler) -> argparse.ArgumentParser:
+        parser = add_command(commands, name, about, handler)
         if handler not in (submit, list_studies):
             parser.add_argument("id", metavar="ID", help="the study's id")
         add_server(parser)
-        parser.set_defaults(handler=handler, command=name)
         return parser
 
     parser = add("submit", "start a study on a server, and print its id", submit)
@@ -130,12 +88,9 @@ def change(options: argparse.Namespace) -> int:
 
 
 def results(options: argparse.Namespace) -> int:
-    from dropstudy.cli.run import check_output
     from dropstudy.client import study_path
-    from dropstudy_trainer.fields import SpecError
 
-    if options.output:
-        check_output(options.output)
+    check_output(options.output, ROW_SUFFIXES)
     if unpaired := [text for text in options.where if "=" not in text]:
         raise SpecError("--where", "must be COLUMN=VALUE", unpaired[0])
     kind = options.output.suffix.lower()[1:] if options.output else "csv"
@@ -147,21 +102,10 @@ def results(options: argparse.Namespace) -> int:
         import pyarrow as pa
         import pyarrow.parquet
 
-        from dropstudy.results import to_page
-
-        table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
-        content = to_page(len(table), table)
-    write(content, options.output)
-    return 0
-
-
-def write(content: bytes, path: Path | None) -> None:
-    """To standard output, if there is no path."""
-    if path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        write_rows(pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read(), options.output, curves=True)
     else:
-        sys.stdout.buffer.write(content)
+        write(content, options.output)
+    return 0
 
 
 def _report(record: Record) -> None:

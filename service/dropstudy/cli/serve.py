@@ -4,19 +4,21 @@ import argparse
 import gc
 import logging
 import socket
+import threading
 from contextlib import suppress
+from importlib import import_module
 
-from dropstudy.cli.options import Commands, add_engine, settings_from
+from dropstudy.cli.options import Commands, add_command, add_engine, settings_from
+from dropstudy_trainer.errors import SpecError
 
 log = logging.getLogger("dropstudy")
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("serve", help="start the HTTP service", description="Start the HTTP service.")
+    parser = add_command(commands, "serve", "start the HTTP service", serve)
     parser.add_argument("--host", default="127.0.0.1", help="any but a loopback address needs $DROPSTUDY_TOKEN")
     parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes a free one")
     add_engine(parser)
-    parser.set_defaults(handler=serve)
 
 
 def serve(options: argparse.Namespace) -> int:
@@ -25,7 +27,6 @@ def serve(options: argparse.Namespace) -> int:
     from dropstudy.api.access import is_loopback
     from dropstudy.api.app import create_app
     from dropstudy.service import Service
-    from dropstudy_trainer.fields import SpecError
 
     settings = settings_from(options)
     if not settings.token and not is_loopback(options.host):
@@ -39,10 +40,16 @@ def serve(options: argparse.Namespace) -> int:
         host = f"[{options.host}]" if ":" in options.host else options.host
         log.info("serving the store %s at http://%s:%d", service.store.files.name, host, listener.getsockname()[1])
         gc.freeze()
-        gc.set_threshold(100_000)  # At Python's 700, collections add a quarter to the time to accept a large grid.
+        threading.Thread(target=_preload, daemon=True).start()
         with suppress(KeyboardInterrupt):  # Uvicorn raises the signal again once it has stopped.
             uvicorn.Server(config).run([listener])
     return 0
+
+
+def _preload() -> None:
+    """What the first page would otherwise wait a second for, but `/health` need not."""
+    for module in ("dropstudy.web.analysed", "dropstudy.analysis.charts", "scipy.stats"):
+        import_module(module)
 
 
 def _listen(host: str, port: int) -> socket.socket:

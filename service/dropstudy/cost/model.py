@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from dropstudy.cost import terms
 from dropstudy.cost.terms import FIRST_PRICES, Workload
 from dropstudy.store import Store, schema
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 Floats = NDArray[np.float64]
 

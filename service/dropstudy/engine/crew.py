@@ -1,6 +1,7 @@
 """Keeps a driver and the right number of workers alive while there is work, and gives up when none will start."""
 
 import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -18,6 +19,8 @@ IDLE_SECONDS = 30
 MOST_FALSE_STARTS = 10
 """Workers or drivers that were killed in a row before any worker joined."""
 MOST_CRASHED_STARTS = 2
+EMBEDDED_START_SECONDS = 600
+"""Ray tries for ever to start a worker that cannot be. On a cluster, a long wait may only be a queue."""
 
 
 class ClusterError(RuntimeError):
@@ -36,6 +39,7 @@ class Crew:
         self._needed_at = 0.0
         self._false_starts = 0.0
         self._gave_up = False
+        self._first_worker_due = math.inf
 
     def handle(self, source: Driver, event: Event) -> list[Ended]:
         """Raises `ClusterError`."""
@@ -51,7 +55,7 @@ class Crew:
                 return scheduler.report(event)
             case Joined():
                 log.info("worker %s joined on %s", event.worker, event.host)
-                self._false_starts = 0
+                self._false_starts, self._first_worker_due = 0, math.inf
                 scheduler.join(event)
             case Left(worker=name, reason=str(reason)):
                 log.warning("worker %s is lost; %s", name, reason)
@@ -81,6 +85,8 @@ class Crew:
             self._launch()
         if not self._driver:
             return
+        if time.monotonic() > self._first_worker_due:
+            self._give_up(f"the embedded Ray started no worker in {EMBEDDED_START_SECONDS} s")
         orders = scheduler.orders()
         wanted = self._workers_for(demand)
         if wanted >= self._wanted:
@@ -106,6 +112,7 @@ class Crew:
         log.info("connecting to Ray at %s" if self._settings.ray_address else "starting %s Ray",
                  self._settings.ray_address or "an embedded")  # fmt: skip
         self._gave_up = False
+        self._first_worker_due = time.monotonic() + (math.inf if self._settings.ray_address else EMBEDDED_START_SECONDS)
         try:
             self._driver = Driver(self._settings, self._deliver)
         except OSError as error:

@@ -11,6 +11,7 @@ import psutil
 
 from dropstudy.engine import launcher
 from dropstudy.engine.link import Link, crash, end
+from dropstudy.settings import cores
 
 _VITAL = ("gcs_server", "raylet")
 
@@ -30,7 +31,7 @@ def _start_embedded_ray(scratch: Path) -> None:
     # `ray.init` mostly waits for other processes, so the slowest of Tune's imports runs beside it.
     importing = threading.Thread(target=import_module, args=["pandas"])
     importing.start()
-    ray.init(address="local", include_dashboard=False, log_to_driver=False, _temp_dir=str(scratch))
+    ray.init(address="local", num_cpus=cores(), include_dashboard=False, log_to_driver=False, _temp_dir=str(scratch))
     importing.join()
     os.environ["HOME"] = str(home)
     for process in psutil.Process().children():

@@ -4,6 +4,7 @@ The child reads a request in JSON, and then any bytes that go with it, from stan
 standard output: its progress, and then the outcome, which a file follows. It ends when nobody reads them any more.
 """
 
+import gc
 import json
 import os
 import shutil
@@ -11,12 +12,13 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import IO, Any
 
 from dropstudy.errors import ConflictError
 from dropstudy.models.jobs import Job
+from dropstudy.settings import cores
 from dropstudy.store import Store
 from dropstudy_trainer import data
 from dropstudy_trainer.spec import TrialSpec
@@ -28,9 +30,9 @@ _slots = threading.Semaphore(AT_ONCE)
 def call(
     module: str, job: Job, store: Store, spec: TrialSpec, request: dict[str, Any], given: bytes, out: IO[bytes]
 ) -> Any:
-    """Run `module`, copy its file to `out`, and return its outcome. Raises `ConflictError`."""
+    """Run the function `work` of `module`, copy its file to `out`, and return its outcome. Raises `ConflictError`."""
     request = request | {"store": store.files.location, "spec": spec.model_dump(mode="json")}
-    command, pipe = [sys.executable, "-P", "-m", module], subprocess.PIPE
+    command, pipe = [sys.executable, "-P", "-m", __name__, module], subprocess.PIPE
     with _slots, tempfile.TemporaryFile() as errors:
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors) as child:
             assert child.stdin and child.stdout
@@ -61,7 +63,7 @@ class Parent:
         self.store = Store(self.request["store"]) if self.spec.dataset.content else None
         self.dataset = data.load(self.spec.dataset)
         self.device = "cuda" if self.request["device"] != "cpu" and torch.cuda.is_available() else "cpu"
-        self.threads = min(4, os.cpu_count() or 1)
+        self.threads = min(4, cores())
         self._out = out
 
     def progress(self, share: float) -> None:
@@ -77,7 +79,16 @@ class Parent:
         self._out.flush()
 
 
-def serve(work: Callable[[Parent], None]) -> None:
+def _serve(module: str) -> None:
     with os.fdopen(os.dup(1), "wb") as channel:
         os.dup2(2, 1)  # Whatever a library prints must not get among the messages.
+        gc.disable()  # Collecting among torch's modules, and taking them down at the end, would add a second.
+        work = import_module(module).work
+        gc.freeze()
+        gc.enable()
         work(Parent(channel))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])

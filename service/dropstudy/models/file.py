@@ -13,13 +13,13 @@ from safetensors import SafetensorError, safe_open
 
 from dropstudy_trainer.data.dataset import Dataset
 from dropstudy_trainer.data.encoding import Encoding
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
+from dropstudy_trainer.spec import ACTIVATION_MODULES
 
 Floats = NDArray[np.float32]
 Arrays = Mapping[str, NDArray[Any]]
 
 FORMAT = "dropstudy-model/1"
-ACTIVATION_MODULES = {"relu": ["ReLU"], "rectified_tanh": ["Tanh", "ReLU"], "tanh": ["Tanh"], "sigmoid": ["Sigmoid"]}
 _PREPROCESSING = "preprocessing."
 _BLOCK_ROWS = 2048
 

@@ -2,13 +2,13 @@
 
 import safetensors.numpy
 
-from dropstudy.models.child import Parent, serve
+from dropstudy.models.child import Parent
 from dropstudy_trainer import loop
 
 _SLICE_SECONDS = 0.5
 
 
-def retrain(parent: Parent) -> None:
+def work(parent: Parent) -> None:
     last_epoch = parent.request["pruned_after"]
     run, outcomes = loop.Run([parent.spec], parent.dataset, parent.device, parent.threads), list[loop.Outcome]()
     while not outcomes:
@@ -20,7 +20,3 @@ def retrain(parent: Parent) -> None:
         parent.progress(progress)
     weights = outcomes[0].weights
     parent.conclude(outcomes[0].measures).write(safetensors.numpy.save(weights) if weights else b"")
-
-
-if __name__ == "__main__":
-    serve(retrain)

@@ -16,7 +16,7 @@ from dropstudy.tables.given import arrow_table
 from dropstudy.tables.options import Reading, folded
 from dropstudy_trainer.data import encoding
 from dropstudy_trainer.data.encoding import Column, Encoding, Rule
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 
 def read_rows(

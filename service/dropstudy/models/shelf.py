@@ -47,7 +47,7 @@ class Shelf:
         def work(job: Job) -> Content:
             weights, _ = self._weights(job, study, spec, row)
             with tempfile.TemporaryFile() as file:
-                child.call("dropstudy.models.augmented", job, self._store, projecting, request, weights, file)
+                child.call("dropstudy.models.augmented.making", job, self._store, projecting, request, weights, file)
                 file.flush()
                 return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
@@ -75,8 +75,7 @@ class Shelf:
         return str(min(cells[0], key=lambda row: best.standing([row]))["trial_id"])
 
     def _spec(self, study: str, row: Row) -> TrialSpec:
-        cell = next(cell for cell in self._store.studies.cells(study) if row["trial_id"] in cell.trial_ids)
-        return cell.spec.with_seed(row["seed"])
+        return self._store.studies.cells(study, row["trial_id"])[0].spec.with_seed(row["seed"])
 
     def _model(self, job: Job, study: str, row: Row) -> Model:
         spec = self._spec(study, row)

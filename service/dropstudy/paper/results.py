@@ -9,7 +9,7 @@ import pyarrow.parquet
 
 from dropstudy.analysis.summary import Summary, summarise
 from dropstudy.study import shipped_studies
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 Cell = dict[str, Any]
 """A row of a summary."""

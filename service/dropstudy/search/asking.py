@@ -15,7 +15,7 @@ from dropstudy.store import Cell
 from dropstudy.store.cells import identify
 from dropstudy.store.searches import Point
 from dropstudy.study import Study
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.spec import TrialSpec
 
 Coordinates = tuple[float, ...]

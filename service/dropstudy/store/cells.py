@@ -5,7 +5,7 @@ from functools import cache
 
 from dropstudy.store.records import Cell
 from dropstudy_trainer import data
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.identity import trial_ids
 from dropstudy_trainer.spec import DatasetSpec, TrialSpec
 

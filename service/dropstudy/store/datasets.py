@@ -18,7 +18,7 @@ from dropstudy.tables.options import Options
 from dropstudy_trainer.data import SOURCES
 from dropstudy_trainer.data.encoding import Column
 from dropstudy_trainer.data.table import LIBRARIES, Table
-from dropstudy_trainer.fields import SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _OPEN_TABLES = 2
@@ -48,9 +48,7 @@ class Datasets:
 
     def find(self, name: str) -> About | None:
         try:
-            return (
-                About.model_validate_json(self._files.read(f"datasets/{name}.json")) if _NAME.fullmatch(name) else None
-            )
+            return self._files.record(f"datasets/{name}.json", About) if _NAME.fullmatch(name) else None
         except FileNotFoundError:
             return None
         except ValidationError:

@@ -6,15 +6,18 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
+from pydantic import BaseModel, ValidationError
 
 from dropstudy.errors import StoreError
 
+_Record = TypeVar("_Record", bound=BaseModel)
 _PARTIAL = ".partial"
+_REREADS = 10
 ABANDONED_SECONDS = 3600
 
 
@@ -43,8 +46,24 @@ class Files:
 
     def read(self, path: str) -> bytes:
         """Raises `FileNotFoundError`."""
-        with self._explained("read", path), self._system.open_input_stream(self._full(path), compression=None) as file:
-            return bytes(file.read())
+        # As a stream, an object would take a request for every 256 kB.
+        with self._explained("read", path), self._system.open_input_file(self._full(path)) as file:
+            try:
+                return bytes(file.read())
+            except OSError:
+                if self.exists(path):
+                    raise
+                raise FileNotFoundError(path) from None  # An object can go after it was opened.
+
+    def record(self, path: str, kind: type[_Record]) -> _Record:
+        """Reads a file that others may replace. Raises `FileNotFoundError`, or `ValidationError` if it is damaged.
+
+        Arrow asks S3 for the size first, and cuts the content short if a longer one has arrived in between.
+        """
+        for _ in range(_REREADS):
+            with suppress(ValidationError):
+                return kind.model_validate_json(self.read(path))
+        return kind.model_validate_json(self.read(path))
 
     def mapped(self, path: str) -> pa.Buffer:
         """As `read`, but a local file takes no memory of its own."""
@@ -106,6 +125,11 @@ class Files:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+        folder_descriptor = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder_descriptor)  # A merge deletes its sources next, which a power cut must not see first.
+        finally:
+            os.close(folder_descriptor)
 
     @contextmanager
     def _explained(self, action: str, path: str) -> Iterator[None]:

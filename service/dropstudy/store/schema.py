@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import pyarrow as pa
 from pydantic import BaseModel
 
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.objectives import OBJECTIVES
 from dropstudy_trainer.schemes import registry
 from dropstudy_trainer.spec import DEFAULT_SAMPLES, TrialSpec

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dropstudy.errors import StoreError
+from dropstudy.errors import NotFoundError, StoreError
 from dropstudy.store import schema
 from dropstudy.store.blobs import Checkpoints, Weights
 from dropstudy.store.datasets import Datasets
@@ -38,10 +38,11 @@ class _View:
 class Store:
     """Safe to use from several threads, and from several processes at once."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, create: bool = True) -> None:
+        """Raises `StoreError`, and unless a store may be created, `NotFoundError`."""
         schema.definition_columns()
         self.files = Files(location)
-        self._check_format()
+        self._check_format(create)
         self.studies = Studies(self.files)
         self.datasets = Datasets(self.files, self.studies)
         self.trials = Segments(self.files, "trials")
@@ -107,10 +108,12 @@ class Store:
         order = pc.index_in(pa.array(view.ids, pa.string()), table["trial_id"].combine_chunks()).drop_null()
         return table.take(order).combine_chunks()
 
-    def _check_format(self) -> None:
+    def _check_format(self, create: bool) -> None:
         try:
             found = json.loads(self.files.read(_MARKER))["format"]
         except FileNotFoundError:
+            if not create:
+                raise NotFoundError("store", "does not exist; name another, or a server", self.files.name) from None
             self.files.write(_MARKER, json.dumps({"format": FORMAT}).encode())
             return
         except (ValueError, KeyError, TypeError):

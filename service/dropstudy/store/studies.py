@@ -55,7 +55,7 @@ class Studies:
         """The record as its engine last wrote it. Raises `NotFoundError`."""
         try:
             if _ID.fullmatch(study):
-                return StudyRecord.model_validate_json(self._files.read(f"studies/{study}.json"))
+                return self._files.record(f"studies/{study}.json", StudyRecord)
         except FileNotFoundError:
             pass
         except ValidationError:
@@ -113,9 +113,13 @@ class Studies:
         """One file for each call of `add_cells`, in order."""
         return [f"studies/{study}/cells/{entry.name}" for entry in self._files.list(f"studies/{study}/cells")]
 
-    def cells(self, study: str) -> list[Cell]:
-        rows = self._cell_table(self.batches(study)).to_pylist()
-        return [Cell(**row | {"spec": TrialSpec.model_validate(json.loads(row["spec"]))}) for row in rows]
+    def cells(self, study: str, trial: str | None = None) -> list[Cell]:
+        """All, or only those that have this trial."""
+        table = self._cell_table(self.batches(study))
+        if trial:
+            ids = table["trial_ids"].combine_chunks()
+            table = table.take(ids.value_parent_indices().filter(pc.equal(ids.flatten(), trial)))
+        return [Cell(**row | {"spec": TrialSpec.model_validate(json.loads(row["spec"]))}) for row in table.to_pylist()]
 
     def trial_ids(self, study: str) -> list[str]:
         """In the order of the cells, then of the seeds."""
@@ -147,8 +151,8 @@ class Studies:
     def heartbeat(self, engine: str) -> Heartbeat | None:
         """None if the engine is dead."""
         try:
-            heartbeat = Heartbeat.model_validate_json(self._files.read(f"engines/{engine}.json"))
-        except FileNotFoundError:
+            heartbeat = self._files.record(f"engines/{engine}.json", Heartbeat)
+        except (FileNotFoundError, ValidationError):
             return None
         return heartbeat if heartbeat.alive else None
 

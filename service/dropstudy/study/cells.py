@@ -11,7 +11,7 @@ from dropstudy.study.paths import SECTIONS, FieldPath, Settings
 from dropstudy.study.scale import Scale
 from dropstudy.study.sections import Built, Sources, build
 from dropstudy_trainer import data, sizing
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.resolve import Resolved, resolve
 from dropstudy_trainer.spec import TrialSpec
 

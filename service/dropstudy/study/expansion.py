@@ -20,7 +20,7 @@ from dropstudy.study.scale import Scale
 from dropstudy.study.searches import Search, searches_of
 from dropstudy.study.sections import Sources
 from dropstudy.study.space import Dimension, SearchOptions, corners, parse_options, parse_space
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.spec import Seed, TrialSpec
 
 _COUNT, _SEEDS = TypeAdapter[int](SeedCount), TypeAdapter(list[Seed])

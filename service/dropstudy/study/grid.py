@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from dropstudy.study.paths import FieldPath, Settings, parse_path, settings
-from dropstudy_trainer.fields import SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
 
 RANGE_KEYS = ("from", "to", "step")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dropstudy.study.reading import parse_definition
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 
 def changed(definition: Mapping[str, Any], settings: Iterable[str]) -> dict[str, Any]:

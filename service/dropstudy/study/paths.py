@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from dropstudy_trainer.fields import Section, SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
+from dropstudy_trainer.fields import Section
 from dropstudy_trainer.schemes import registry
 from dropstudy_trainer.spec import DEFAULT_SAMPLES, Architecture, DatasetSpec, Levels, Training
 

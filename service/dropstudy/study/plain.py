@@ -4,10 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from dropstudy.study.limits import MAX_DEFINITION_BYTES, MAX_DEPTH
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 TOO_DEEP = f"must be nested at most {MAX_DEPTH} deep"
 TOO_LARGE = f"must be at most {MAX_DEFINITION_BYTES:,} bytes"
@@ -34,9 +32,11 @@ class _Copier:
             raise SpecError(field, TOO_DEEP)
         if isinstance(value, Mapping):
             return dict(self._entry(key, item, field, depth + 1) for key, item in value.items())
-        if isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim):
+        if hasattr(value, "tolist") and not getattr(value, "ndim", 1):  # A scalar of NumPy's or of torch's.
+            value = value.tolist()
+        if isinstance(value, list | tuple | range) or hasattr(value, "tolist"):
             return [self.copy(item, field, depth + 1) for item in value]
-        return _scalar(value.item() if isinstance(value, np.generic) else value, field or "definition")
+        return _scalar(value, field or "definition")
 
     def _entry(self, key: object, value: object, field: str, depth: int) -> tuple[str, Any]:
         name = self.copy(key, field, depth)

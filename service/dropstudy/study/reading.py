@@ -11,7 +11,7 @@ import yaml
 
 from dropstudy.study.limits import MAX_DEFINITION_BYTES, MAX_DEPTH
 from dropstudy.study.plain import TOO_DEEP, TOO_LARGE, plain
-from dropstudy_trainer.fields import SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
 
 
 def shipped_studies() -> dict[str, Path]:

@@ -9,7 +9,7 @@ from dropstudy.study.axes import varying_columns
 from dropstudy.study.cells import Cells, Common
 from dropstudy.study.grid import Grid
 from dropstudy.study.space import Dimension, Points, SearchOptions
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.spec import TrialSpec
 
 _Base = tuple[Common, Grid, Sequence[int]]

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from dropstudy.study.paths import FILLED_IN, LISTS, MODELS, FieldPath, Settings, known_paths
 from dropstudy_trainer import data
-from dropstudy_trainer.fields import Section, SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
+from dropstudy_trainer.fields import Section
 from dropstudy_trainer.schemes import registry
 
 _REPLACES = {"hidden": "layers", "layers": "hidden"}
@@ -54,10 +55,9 @@ def _with_item(items: Any, path: FieldPath, value: Any) -> list[Any]:
 
 def _validate(model: type[Section], section: str, fields: dict[str, Any]) -> Any:
     try:
-        return model.of(fields)
-    except SpecError as inner:
-        field = section if inner.field in ("", "name") else f"{section}.{inner.field}"
-        raise SpecError(field, inner.rule, inner.value) from None
+        return model.of(fields, section)
+    except SpecError as error:
+        raise SpecError(error.field.removesuffix(".name"), error.rule, error.value) from None
 
 
 def _scheme(fields: dict[str, Any]) -> Built:

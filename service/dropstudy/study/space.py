@@ -13,7 +13,8 @@ from pydantic import Field, SkipValidation, field_validator, model_validator
 from dropstudy.study.grid import Axis
 from dropstudy.study.limits import MAX_DIMENSIONS, MAX_GENERATION, MAX_GENERATIONS, MAX_POINTS
 from dropstudy.study.paths import MODELS, FieldPath, Settings, parse_path
-from dropstudy_trainer.fields import Section, SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
+from dropstudy_trainer.fields import Section
 from dropstudy_trainer.objectives import OBJECTIVES
 from dropstudy_trainer.schemes import registry
 from dropstudy_trainer.spec import Seed
@@ -223,7 +224,4 @@ def _number_type(path: FieldPath) -> type | None:
 def _validate(model: type[_Model], given: Any, field: str) -> _Model:
     if not isinstance(given, dict):
         raise SpecError(field, f"must be a mapping of fields ({', '.join(model.__pydantic_fields__)})", given)
-    try:
-        return model.of(given)
-    except SpecError as inner:
-        raise SpecError(".".join(filter(None, [field, inner.field])), inner.rule, inner.value) from None
+    return model.of(given, field)

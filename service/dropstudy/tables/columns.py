@@ -11,7 +11,7 @@ from dropstudy.tables.about import ColumnAbout
 from dropstudy.tables.frame import Frame
 from dropstudy.tables.values import Numbers, Texts, is_number
 from dropstudy_trainer.data.encoding import Column
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 INDEX_NAME = re.compile(r"unnamed: \d+|__index_level_\d+__")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|index|row|no|nr)\.?|(id|row)[\W_].*)|.*[a-z](Id|ID)")

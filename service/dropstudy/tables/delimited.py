@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from dropstudy.tables import values
 from dropstudy.tables.options import MOST_COLUMNS, Reading, folded
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2**23

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from dropstudy.tables import delimited
 from dropstudy.tables.options import MOST_BYTES, MOST_COLUMNS, MOST_SHEET_VALUES, MOST_VALUES, Reading, folded
-from dropstudy_trainer.fields import SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
 
 NPZ_SPLIT = "split"
 _SUFFIXED = re.compile(r"(.+)_(train|validation|valid|val|test)")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dropstudy.tables import values
 from dropstudy.tables.formats import Sheet
 from dropstudy.tables.options import Reading, folded
-from dropstudy_trainer.fields import SpecError, nearest
+from dropstudy_trainer.errors import SpecError, nearest
 
 
 class Frame:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 ARRAY_LABEL = "y"
 

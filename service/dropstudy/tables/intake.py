@@ -17,7 +17,7 @@ from dropstudy.tables.frame import Frame
 from dropstudy.tables.options import COPY, MOST_BYTES, SOURCE, Options, folded
 from dropstudy_trainer.data.encoding import MOST_CATEGORIES, Column
 from dropstudy_trainer.data.table import LEFT_OUT, TEST, TRAIN, VALIDATION, Table
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 _THREADS = min(8, pa.cpu_count())
 _FRACTION = re.compile(r"-?\d*[.,]\d+")

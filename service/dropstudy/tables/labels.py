@@ -9,7 +9,7 @@ from dropstudy.tables import columns
 from dropstudy.tables.frame import Frame
 from dropstudy.tables.options import MOST_CLASSES
 from dropstudy_trainer.data.encoding import Column
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 _DOUBTFUL = ["NA", "N/A", "n/a", "NaN", "nan", "#N/A", "NULL", "?"]
 _ANYWAY = "if these really are classes, give the label in the option categorical too"

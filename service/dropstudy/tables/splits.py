@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dropstudy.tables.frame import Frame
 from dropstudy_trainer.data.encoding import Column
 from dropstudy_trainer.data.table import LEFT_OUT, TEST, TRAIN, VALIDATION
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 Parts = NDArray[np.uint8]
 

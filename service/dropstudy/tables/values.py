@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 MISSING = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "#N/A", "null", "NULL", "None", "?", "-", "."]
 """Among numbers. Among categories, any text but the empty one is a category."""

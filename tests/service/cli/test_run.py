@@ -2,7 +2,9 @@
 
 import ipaddress
 import json
+import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -52,6 +54,23 @@ def test_help_loads_nothing_heavy():
     assert "serve" in result.stdout
     assert "argparse" in imported
     assert not imported & {"torch", "ray", "pyarrow", "fastapi"}
+
+
+def test_a_client_command_loads_no_validator_and_no_arrays(server):
+    arguments = [sys.executable, "-X", "importtime", *DROPSTUDY[1:], "plan", "demo", "--server", server.url]
+    result = subprocess.run(arguments, env=environment(), capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "24 trials" in result.stdout
+    assert not imported & {"pydantic", "numpy", "pyarrow"}
+
+
+def test_under_uv_run_and_held_to_one_core_a_trial_uses_one_thread(tmp_path):
+    """Ray changes how it starts workers when an ancestor's command line begins with `uv run`."""
+    (tmp_path / "study.json").write_text(json.dumps(small(hidden=[1000, 1000])))
+    held = f"taskset -c {min(os.sched_getaffinity(0))} {shlex.join(DROPSTUDY)}"
+    (tmp_path / "run").write_text(f"{held} run study.json --output rows.csv; exit $?")
+    subprocess.run(["uv", "run"], executable="sh", cwd=tmp_path, env=environment(), check=True, timeout=200)
+    assert list(pd.read_csv(tmp_path / "rows.csv")["threads"]) == [1]
 
 
 def test_a_stored_study_starts_no_ray_and_the_server_lists_it(client, server, tmp_path):

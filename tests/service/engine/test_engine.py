@@ -9,7 +9,7 @@ import pytest
 import safetensors.numpy
 from harness import DROPSTUDY, endless, environment, small, until
 
-from dropstudy.engine import books
+from dropstudy.engine import books, crew
 from dropstudy.engine.policy import Policy
 from dropstudy.errors import ConflictError, StoreError
 from dropstudy.service import Service, identify
@@ -97,6 +97,13 @@ def test_a_failed_row_says_why_and_resume_tries_it_again(service, monkeypatch):
     assert service.resume(record.id).trials.failed == 0
     list(service.watch(record.id))
     assert min(service.rows(record.id)["finished_at"].to_pylist()) > before[0]["finished_at"]
+
+
+def test_an_embedded_ray_that_starts_no_worker_fails_the_study(tmp_path, monkeypatch):
+    monkeypatch.setattr(crew, "EMBEDDED_START_SECONDS", 0)
+    with Service(Settings(store=str(tmp_path))) as service:
+        record = finish(service, small())
+    assert (record.status, record.message) == ("failed", "the embedded Ray started no worker in 0 s")
 
 
 def test_a_study_is_not_resumed_under_other_numerics(service, monkeypatch):

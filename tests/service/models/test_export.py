@@ -104,8 +104,4 @@ def test_a_stack_sends_the_weights_of_its_best_cell_and_of_cells_that_it_holds_i
     ended = {index: {"validation_error": error} for index, error in enumerate(errors)}
     assert contenders(ended, specs, seeds=2) == {0, 3, 4}
 
-
-def test_the_file_names_the_modules_that_the_trainer_exports():
-    from dropstudy_trainer.activations import ACTIVATIONS
-
     assert {name: list(activation.modules) for name, activation in ACTIVATIONS.items()} == ACTIVATION_MODULES

@@ -12,7 +12,7 @@ from dropstudy.search.steering import Steering, first_generation
 from dropstudy.store import Owner, Store, StudyRecord, schema
 from dropstudy.study import expand
 from dropstudy_trainer import data
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 SPACE = {"noise.hidden": {"low": 0, "high": 0.8}, "training.momentum": {"low": 0, "high": 0.9}}
 

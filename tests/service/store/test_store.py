@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -17,7 +18,7 @@ from dropstudy.store import Owner, Store, StudyRecord, schema
 from dropstudy.store.records import SILENT_SECONDS, Heartbeat
 from dropstudy.store.segments import MERGE_COUNT
 from dropstudy.study import expand
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.resolve import resolve
 from dropstudy_trainer.schemes import Scheme, registry
 
@@ -89,6 +90,22 @@ def test_a_reader_never_loses_a_row_while_writers_compact_and_are_killed(locatio
     assert counts == sorted(counts)
     (fresh := Store(location)).trials.refresh()
     assert fresh.trials.present(acknowledged) == acknowledged
+
+
+def test_a_record_is_read_whole_while_it_is_replaced_and_removed(location):
+    """On S3, a file's size and its content come from two requests."""
+    writer, reader = Store(location).studies, Store(location).studies
+
+    def rewrite():
+        for claims in range(60):
+            writer.beat("engine", Heartbeat(training=["trial"] * claims) if claims % 6 else None)
+
+    with ThreadPoolExecutor(1) as pool:
+        writing, seen = pool.submit(rewrite), set()
+        while not writing.done():
+            seen.add(len(beat.training) if (beat := reader.heartbeat("engine")) else 0)
+        writing.result()
+    assert len(seen) > 1
 
 
 def test_a_study_s_rows_follow_its_grid_and_prefer_its_own(location):

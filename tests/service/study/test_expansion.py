@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from dropstudy.study import EXAMPLES, cells, expand
 from dropstudy.study.paths import known_paths
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.resolve import resolve
 
 BASE = {"dataset": "digits", "architecture": {"hidden": [16, 8]}}

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from dropstudy.study import parse_definition, read_definition
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 CLEAN = {"name": "Größe", "training": {"learning_rate": 0.001, "epochs": 10}, "scheme": "none", "seeds": [0, 1]}
 YAML = "# A comment\nname: Größe\ntraining:\n  learning_rate: 1e-3\n  epochs: 010\nscheme: none\nseeds: [0, 1]\n"

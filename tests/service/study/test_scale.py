@@ -2,7 +2,7 @@ import pytest
 
 from dropstudy.study import expand
 from dropstudy.study.overrides import changed
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 STUDY = {
     "dataset": "mnist",

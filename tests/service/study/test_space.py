@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from dropstudy.study import expand, parse_definition, read_definition
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 UNIT = {"low": 0, "high": 0.5}
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from tables import as_bytes, plants
 
 import dropstudy
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 FRAME = plants()
 CSV = FRAME.to_csv(index=False)

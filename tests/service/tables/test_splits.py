@@ -5,7 +5,7 @@ from tables import plants
 
 from dropstudy.store.cells import identify
 from dropstudy_trainer.data import encoding
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 
 
 def rows_of(split):

@@ -133,6 +133,11 @@ def test_behind_the_token_names_stay_text_in_pages_and_downloads(page, locked, t
     assert not [url for url in page.requested if "same" in url]
 
 
+def test_the_api_s_page_needs_no_other_host_and_no_token(page, locked):
+    page.goto(f"{locked.url}/docs")
+    expect(page.get_by_text("Submit Study")).to_be_visible()
+
+
 def test_a_wrong_token_is_asked_for_again(page, locked):
     page.goto(locked.url)
     unlock(page, "barley")

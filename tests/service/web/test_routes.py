@@ -8,6 +8,8 @@ import httpx
 import pytest
 from harness import DROPSTUDY, environment
 
+import dropstudy
+
 
 @pytest.fixture
 def study(locked):
@@ -68,6 +70,14 @@ def test_only_the_shell_is_public_and_it_shows_no_study(locked, study):
         assert stranger.post("/ui/plan").status_code == 401
 
 
+def test_the_form_s_plan_starts_no_download(locked, tmp_path, monkeypatch):
+    for name, value in {"DATA": tmp_path, "CACHE": tmp_path, "MIRROR": f"{locked.url}/nothing"}.items():
+        monkeypatch.setenv(f"DROPSTUDY_{name}", str(value))
+    answer = locked.client.post("/ui/plan", json={"dataset": "cifar10", "architecture": {"hidden": [8]}}).text
+    assert "data-valid>Starting the study first downloads cifar10" in answer
+    assert not list(tmp_path.iterdir())
+
+
 def report(folder, *arguments, **variables):
     command = [*DROPSTUDY, "report", *map(str, arguments)]
     return subprocess.run(command, cwd=folder, env=environment(**variables), capture_output=True, text=True)
@@ -83,6 +93,8 @@ def test_a_report_is_the_same_from_a_store_and_from_a_server(locked, tmp_path):
 def test_a_report_names_what_is_missing_and_writes_nothing(locked, tmp_path):
     assert "does not exist" in report(tmp_path).stderr
     assert "no study has this id or name" in report(tmp_path, "=1+2", "--store", locked.store).stderr
+    with pytest.raises(dropstudy.SpecError, match="does not exist"):
+        dropstudy.summary("0" * 12, store=tmp_path)
     assert not list(tmp_path.iterdir())
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from dropstudy_trainer import data
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.spec import DatasetSpec
 
 

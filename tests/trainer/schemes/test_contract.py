@@ -6,7 +6,7 @@ import pytest
 import torch
 from reference import Reference, moment, results, start, trial
 
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.kernels.cpu.layer import KERNELS
 from dropstudy_trainer.loop import Run, train
 from dropstudy_trainer.network import Network

@@ -9,11 +9,23 @@ from dropstudy_trainer.data.dataset import DataError, Dataset, Shape, Split
 from dropstudy_trainer.data.digits import Digits
 from dropstudy_trainer.data.mnist import FASHION_MNIST, MNIST
 from dropstudy_trainer.data.prepare import Preparation, split_sizes
-from dropstudy_trainer.data.source import Source
-from dropstudy_trainer.fields import SpecError, nearest
+from dropstudy_trainer.data.source import Published, Source
+from dropstudy_trainer.errors import SpecError, nearest
 from dropstudy_trainer.spec import DatasetSpec
 
-__all__ = ["SOURCES", "DataError", "Dataset", "Shape", "Split", "fingerprint", "image", "load", "normalise", "shape"]
+__all__ = [
+    "SOURCES",
+    "DataError",
+    "Dataset",
+    "Shape",
+    "Split",
+    "fingerprint",
+    "image",
+    "load",
+    "needs_download",
+    "normalise",
+    "shape",
+]
 
 SOURCES: dict[str, Source] = {
     "digits": Digits(),
@@ -41,6 +53,12 @@ def shape(spec: DatasetSpec) -> Shape:
 def image(spec: DatasetSpec) -> tuple[int, ...] | None:
     """The shape of a raw row, if it is a picture."""
     return table.find(spec).image if spec.content else _source(spec).image
+
+
+def needs_download(name: str) -> bool:
+    """Whether its first use would start one. Raises `DataError`."""
+    source = SOURCES.get(name)
+    return isinstance(source, Published) and source.download.is_due and not source.own_files()
 
 
 def fingerprint(spec: DatasetSpec) -> str:

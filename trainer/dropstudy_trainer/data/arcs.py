@@ -7,7 +7,7 @@ import numpy as np
 
 from dropstudy_trainer.data.dataset import Shape
 from dropstudy_trainer.data.source import Raw, Source
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.spec import DatasetSpec
 
 POINTS = 15_000

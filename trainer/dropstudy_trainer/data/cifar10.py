@@ -10,7 +10,7 @@ import numpy as np
 
 from dropstudy_trainer.data.dataset import DataError, Shape
 from dropstudy_trainer.data.files import Download, check_size, find, reading
-from dropstudy_trainer.data.source import Raw, Source
+from dropstudy_trainer.data.source import Published, Raw
 from dropstudy_trainer.spec import DatasetSpec
 
 BATCHES = (*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin")
@@ -19,7 +19,7 @@ PIXELS = 3072
 
 
 @dataclass(frozen=True)
-class Cifar10(Source):
+class Cifar10(Published):
     download: Download
     batch_rows: int = 10_000
 
@@ -30,12 +30,10 @@ class Cifar10(Source):
     def shape(self, spec: DatasetSpec) -> Shape:
         return Shape(PIXELS, 10, train=4 * self.batch_rows, validation=self.batch_rows, test=self.batch_rows)
 
-    def files(self) -> list[Path]:
-        return (
-            find(["cifar10/cifar-10-batches-bin", "cifar10", "cifar-10-batches-bin"], [[name] for name in BATCHES])
-            or find(["cifar10", "."], [[ARCHIVE, ARCHIVE.removesuffix(".gz")]])
-            or self.download.fetch()
-        )
+    def own_files(self) -> list[Path] | None:
+        folders = ["cifar10/cifar-10-batches-bin", "cifar10", "cifar-10-batches-bin"]
+        unpacked = find(folders, [[name] for name in BATCHES])
+        return unpacked or find(["cifar10", "."], [[ARCHIVE, ARCHIVE.removesuffix(".gz")]])
 
     def read(self, spec: DatasetSpec, files: Sequence[Path]) -> Raw:
         inputs = np.empty((len(BATCHES), self.batch_rows, PIXELS), np.uint8)

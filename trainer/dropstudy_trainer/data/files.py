@@ -70,16 +70,22 @@ class Download:
 
     def fetch(self) -> list[Path]:
         """The files, of which those not yet in the cache are downloaded. Only a verified file gets its final name."""
-        paths = [cache_folder() / "downloads" / self.name / file for file in self.sha256]
-        for path in paths:
+        for path in self._paths():
             with reading(path):
                 if not path.is_file():
                     self._fetch_one(path)
-        return paths
+        return self._paths()
+
+    @property
+    def is_due(self) -> bool:
+        """Whether `fetch` would download anything."""
+        return _mirror() != "off" and not all(map(os.path.isfile, self._paths()))
+
+    def _paths(self) -> list[Path]:
+        return [cache_folder() / "downloads" / self.name / file for file in self.sha256]
 
     def _fetch_one(self, path: Path) -> None:
-        mirror = os.environ.get("DROPSTUDY_MIRROR")
-        if mirror == "off":
+        if (mirror := _mirror()) == "off":
             raise self._missing("DROPSTUDY_MIRROR=off forbids downloads")
         import pooch
 
@@ -103,6 +109,10 @@ class Download:
             f"Get {', '.join(self.sha256)} from {self.urls[0]} and put {'them' if len(self.sha256) > 1 else 'it'} "
             f"in {where}"
         )
+
+
+def _mirror() -> str | None:
+    return os.environ.get("DROPSTUDY_MIRROR")
 
 
 def _reason(error: Exception) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dropstudy_trainer.data.dataset import DataError, Shape
 from dropstudy_trainer.data.files import Download, check_size, find, reading
-from dropstudy_trainer.data.source import Raw, Source
+from dropstudy_trainer.data.source import Published, Raw
 from dropstudy_trainer.spec import DatasetSpec
 
 FILES = (
@@ -25,11 +25,11 @@ SIDE = 28
 
 
 @dataclass(frozen=True)
-class IdxImages(Source):
+class IdxImages(Published):
     download: Download
     other_folders: tuple[str, ...]
     """Where other tools put the same files."""
-    class_names: tuple[str, ...] = Source.class_names
+    class_names: tuple[str, ...] = Published.class_names
     scale: float = 1 / 255
     image: tuple[int, ...] | None = (28, 28)
     sizes: Shape = Shape(features=SIDE * SIDE, classes=10, train=50_000, validation=10_000, test=10_000)  # noqa: RUF009
@@ -37,9 +37,9 @@ class IdxImages(Source):
     def shape(self, spec: DatasetSpec) -> Shape:
         return self.sizes
 
-    def files(self) -> list[Path]:
+    def own_files(self) -> list[Path] | None:
         folders = [folder + raw for folder in (self.download.name, *self.other_folders) for raw in ("", "/raw")]
-        return find(folders, [_spellings(name) for name in FILES]) or self.download.fetch()
+        return find(folders, [_spellings(name) for name in FILES])
 
     def read(self, spec: DatasetSpec, files: Sequence[Path]) -> Raw:
         rows = (self.sizes.train + self.sizes.validation, self.sizes.test)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropstudy_trainer.data.dataset import Shape
+from dropstudy_trainer.data.files import Download
 from dropstudy_trainer.spec import DatasetSpec
 
 
@@ -47,3 +48,16 @@ class Source(ABC):
     def files(self) -> list[Path]:
         """The files to read, downloaded if need be. Raises `DataError`."""
         return []
+
+
+class Published(Source):
+    """One that is downloaded, unless the user has its files."""
+
+    download: Download
+
+    @abstractmethod
+    def own_files(self) -> list[Path] | None:
+        """Those under `DROPSTUDY_DATA`. Raises `DataError`."""
+
+    def files(self) -> list[Path]:
+        return self.own_files() or self.download.fetch()

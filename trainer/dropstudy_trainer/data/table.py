@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dropstudy_trainer.data import encoding, pca
 from dropstudy_trainer.data.dataset import Dataset, Shape, Split
 from dropstudy_trainer.data.encoding import Column, Encoding, Rows
-from dropstudy_trainer.fields import SpecError
+from dropstudy_trainer.errors import SpecError
 from dropstudy_trainer.spec import DatasetSpec
 
 TRAIN, VALIDATION, TEST, LEFT_OUT = range(4)

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from dropstudy_trainer.fields import Section, SpecError
+from dropstudy_trainer.errors import SpecError
+from dropstudy_trainer.fields import Section
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -7,12 +7,12 @@ import torch
 from dropstudy.models.augmented.files import WRITERS
 from dropstudy.models.augmented.options import Augmenting
 from dropstudy.models.augmented.units import Units
-from dropstudy.models.child import Parent, serve
+from dropstudy.models.child import Parent
 from dropstudy_trainer.augment import back_project
 from dropstudy_trainer.kernels.cpu.threads import cpu_threads
 
 
-def augment(parent: Parent) -> None:
+def work(parent: Parent) -> None:
     options, spec = Augmenting.model_validate(parent.request["options"]), parent.spec
     units, weights = Units(spec.dataset, parent.dataset, options.rows_of(spec)), safetensors.numpy.load(parent.given)
     copies, done = {0: units.originals()} if options.originals or options.format == "png" else {}, 0
@@ -24,7 +24,3 @@ def augment(parent: Parent) -> None:
                 parent.progress((done := done + len(part)) / (options.copies * len(units.inputs)))
         copies[copy] = units.of(np.concatenate(parts))
     WRITERS[options.format](parent.conclude(), copies, parent.dataset)
-
-
-if __name__ == "__main__":
-    serve(augment)

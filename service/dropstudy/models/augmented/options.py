@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from dropstudy_trainer import data
-from dropstudy_trainer.fields import Section, SpecError
+from dropstudy_trainer.errors import SpecError
+from dropstudy_trainer.fields import Section
 from dropstudy_trainer.schemes.projection import Projection
 from dropstudy_trainer.spec import Levels, Seed, TrialSpec
 
