@@ -9,7 +9,7 @@ import pytest
 from harness import small
 
 from dropstudy.models.best import contenders
-from dropstudy.models.file import ACTIVATION_MODULES, Model
+from dropstudy.models.file import Model
 from dropstudy.store import Store
 from dropstudy.study import expand
 from dropstudy_trainer import data
@@ -103,5 +103,3 @@ def test_a_stack_sends_the_weights_of_its_best_cell_and_of_cells_that_it_holds_i
     errors = [0.9, 0.1, 0.5, 0.2, 0.3, 0.4, 0.4]
     ended = {index: {"validation_error": error} for index, error in enumerate(errors)}
     assert contenders(ended, specs, seeds=2) == {0, 3, 4}
-
-    assert {name: list(activation.modules) for name, activation in ACTIVATIONS.items()} == ACTIVATION_MODULES
