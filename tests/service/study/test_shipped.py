@@ -22,6 +22,7 @@ TRIALS = {
     "paper/figure-5": 270,
     "paper/learning-rates": 102,
     "paper/pgn": 10,
+    "paper/recipe-mnist": 3,
     "paper/search-cifar10": 24,
     "paper/search-mnist": 24,
     "paper/section-4.4": 30,
