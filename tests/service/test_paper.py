@@ -15,11 +15,12 @@ from dropstudy.study import read_definition, shipped_studies
 def tiny(name):
     """On the digits, since the tests have neither MNIST nor CIFAR-10. Their stand-ins differ in their PCA."""
     text = json.dumps(read_definition(name) | {"scale": 1e-9, "seeds": 1})
-    text = re.sub(r"\[(\d+)0(, 0\.1\d?, 0\.\d\])", r"[\1\2", text)  # The shortlist's PCA.
+    text = re.sub(r"\[(\d+)0(, 0\.\d+, 0\.\d+\])", r"[\1\2", text)  # The shortlist's PCA.
     for real, stand_in in {
         '"mnist"': '"digits"',
         '"cifar10"': '"digits"',
         '"pca": 800': '"pca": 40',
+        '"pca": 200': '"pca": 20',
         '"dataset.pca": [200, 400]': '"dataset.pca": [20, 40]',
         "5000}": "500}",
     }.items():

@@ -22,11 +22,12 @@ TRIALS = {
     "paper/figure-5": 270,
     "paper/learning-rates": 102,
     "paper/pgn": 10,
+    "paper/recipe-cifar10": 3,
     "paper/recipe-mnist": 3,
     "paper/search-cifar10": 24,
     "paper/search-mnist": 24,
     "paper/section-4.4": 30,
-    "paper/shortlist": 6,
+    "paper/shortlist": 8,
     "paper/table-1": 40,
     "paper/wan": 45,
 }
