@@ -39,7 +39,8 @@ WAN = [
         ("DropConnect, by its mean", "dropconnect", None, None),
     ]
 ]
-TABLES = {"Konda et al.": KONDA, "Wan et al.": WAN}
+RECIPES = [Line("Our recipe, against the paper's best", "recipe-{dataset}", {}, (0.91, 37.9))]
+TABLES = {"Konda et al.": KONDA, "Wan et al.": WAN, "Recipes": RECIPES}
 _HEADINGS = [
     "Data",
     "Setting",
@@ -62,11 +63,9 @@ def _rows(lines: list[Line], results: Results) -> Iterator[list[str]]:
     for place, (dataset, name) in enumerate(DATASETS.items()):
         for line in (line for line in lines if place < len(line.published)):
             start = [name, line.title, "" if line.published[place] is None else f"{line.published[place]:.2f}"]
-            cells = results.cells(line.study, line.where | {"dataset": dataset})
-            for figures in [_figures(cell, line.measure or error_of(cell)) for cell in cells] or [
-                ["Not run", *[""] * 5]
-            ]:
-                yield start + figures
+            cells = results.cells(line.study.format(dataset=dataset), line.where | {"dataset": dataset})
+            found = [_figures(cell, line.measure or error_of(cell)) for cell in cells]
+            yield from (start + figures for figures in found or [["Not run", *[""] * 5]])
 
 
 def _figures(cell: Cell, measure: str) -> list[str]:
