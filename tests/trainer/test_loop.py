@@ -61,6 +61,7 @@ CHANGES = {
         "weight_decay": 0.01,
         "max_norm": 0.5,
         "refit_epochs": 4,
+        "refit_learning_rate": 0.2,
         "average_last": 3,
         "precision": "tf32",
         "objective": "balanced_error",
