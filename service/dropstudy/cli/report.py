@@ -8,7 +8,6 @@ from dropstudy.cli.options import Commands, add_command
 from dropstudy.cli.output import check_output, write
 from dropstudy.cli.place import add_store_or_server, connect, open_store, uses_server
 from dropstudy.errors import NotFoundError
-from dropstudy.jobs import refuse_if_temporary
 from dropstudy_trainer.errors import nearest
 
 
@@ -21,8 +20,7 @@ def register(commands: Commands) -> None:
 
 
 def report(options: argparse.Namespace) -> int:
-    check_output(options.output, (".html", ".htm"))
-    refuse_if_temporary("--output", str(options.output or "."))
+    check_output(options.output or Path("ID-report.html"), (".html", ".htm"))
     study, content = _from_server(options) if uses_server(options) else _from_store(options)
     path = options.output or Path(f"{study}-report.html")
     write(content, path)
